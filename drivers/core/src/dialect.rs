@@ -1,0 +1,101 @@
+//! How one engine's SQL differs from the shared emitter's.
+
+use crate::grammar::Grammar;
+use crate::tree::Value;
+
+pub trait Dialect: Send + Sync {
+    fn spelling(&self) -> &'static Spelling;
+
+    fn grammar(&self) -> &'static Grammar;
+
+    /// A template in which `{0}`, `{1}` and so on stand for the operands. It must be one self-contained term.
+    fn idiom(&self, idiom: Idiom) -> &'static str;
+
+    /// Writes the placeholder of the parameter at `number`, counted from one.
+    fn placeholder(&self, sql: &mut String, _number: usize, _value: &Value) {
+        sql.push('?');
+    }
+
+    /// The text that the JSON idioms take as a path.
+    fn json_path(&self, keys: &[&str]) -> String {
+        let step = |key: &&str| match key.parse::<u32>() {
+            Ok(index) => format!("[{index}]"),
+            Err(_) => format!(".{}", serde_json::Value::from(*key)),
+        };
+        std::iter::once("$".to_owned()).chain(keys.iter().map(step)).collect()
+    }
+}
+
+pub struct Spelling {
+    pub engine: &'static str,
+    pub quote: char,
+    /// How a string that holds a backslash is opened, where a backslash can be an escape.
+    pub escaped_string: Option<&'static str>,
+    /// The text before and after the hexadecimal digits of a binary literal.
+    pub bytes: (&'static str, &'static str),
+    /// Put before a listed function, so that a user's overload is never called.
+    pub function_schema: &'static str,
+    pub numbered_parameters: bool,
+    /// The LIMIT that lets every row through.
+    pub no_limit: &'static str,
+    /// Ends a subquery that the planner must neither merge nor push conditions into.
+    pub fence: &'static str,
+    pub has_nulls_ordering: bool,
+    pub has_full_text: bool,
+    /// Dates are kept as text or numbers, in any column.
+    pub has_untyped_dates: bool,
+    /// Put before each row of VALUES.
+    pub row_keyword: &'static str,
+}
+
+/// An operation of the structured tools or the policy. Operands are listed in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Idiom {
+    /// Any value as text.
+    AsText,
+    /// Text in a form that compares byte by byte.
+    Exact,
+    /// A date or timestamp in a form that compares by the moment that it means.
+    Instant,
+    /// Text, pattern. A backslash escapes, and the column's collation decides on case.
+    Like,
+    /// As `Like`, byte by byte.
+    LikeExactly,
+    /// As `Like`, ignoring the case of any letter.
+    LikeIgnoringCase,
+    /// Array, element.
+    ArrayContains,
+    /// Text, words, configuration.
+    FullText,
+    /// The start of the period that holds a date or timestamp.
+    Bucket(Period),
+    /// A zoned timestamp as a plain one in UTC.
+    InUtc,
+    /// A plain timestamp in UTC as a zoned one.
+    FromUtc,
+    /// Document, path: the JSON there.
+    JsonValue,
+    /// Document, path: the scalar there as text, and NULL for JSON's null.
+    JsonText,
+    /// Document, path: the number there, and NULL for anything else.
+    JsonNumber,
+    /// Any JSON in a form that can be grouped and sorted.
+    ComparableJson,
+    MaskRedact,
+    /// Text.
+    MaskLast4,
+    /// Text.
+    MaskEmail,
+    /// Text, key: the first 20 hexadecimal digits of SHA-256 over the key and then the text, in UTF-8.
+    MaskHash,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Period {
+    Hour,
+    Day,
+    Week,
+    Month,
+    Quarter,
+    Year,
+}

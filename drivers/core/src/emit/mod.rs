@@ -1,0 +1,40 @@
+//! The one place where a [`Query`] becomes SQL.
+
+mod expr;
+mod query;
+mod source;
+mod writer;
+
+pub use writer::{write_identifier, write_string};
+
+use crate::dialect::Dialect;
+use crate::tree::{Field, Query, Value};
+use writer::Writer;
+
+pub struct Statement<'q> {
+    pub sql: String,
+    pub parameters: Vec<&'q Value>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Values {
+    /// Bound where the tree says so.
+    Bound,
+    /// All spelt as literals.
+    Spelt,
+    /// All shown as `?`, for the audit log.
+    Withheld,
+}
+
+pub fn statement<'q>(query: &'q Query, dialect: &'static dyn Dialect, values: Values) -> Statement<'q> {
+    let mut writer = Writer::new(dialect, values);
+    writer.query(query);
+    writer.finish()
+}
+
+/// The alias that an output is emitted under.
+pub fn alias(field: Field, dialect: &'static dyn Dialect) -> String {
+    let mut writer = Writer::new(dialect, Values::Bound);
+    writer.field(field);
+    writer.finish().sql
+}

@@ -1,0 +1,120 @@
+//! Queries and their clauses.
+
+use super::writer::Writer;
+use crate::tree::{Body, Cte, Distinct, Expr, Ordering, Output, Query, Select, SetOperator};
+
+impl<'q> Writer<'q> {
+    pub fn query(&mut self, query: &'q Query) {
+        if !query.with.is_empty() {
+            self.words(if query.recursive { "WITH RECURSIVE " } else { "WITH " });
+            self.separated(&query.with, ", ", Self::cte);
+            self.words(" ");
+        }
+        self.body(&query.body);
+        self.order_by(" ORDER BY ", &query.order_by, query.body.outputs());
+        if query.with_ties {
+            self.clause(" OFFSET ", &query.offset);
+            self.words_if(query.offset.is_some(), " ROWS");
+            self.clause(" FETCH FIRST ", &query.limit);
+            return self.words(" ROWS WITH TIES");
+        }
+        self.clause(" LIMIT ", &query.limit);
+        if query.limit.is_none() && query.offset.is_some() {
+            self.words(" LIMIT ");
+            self.words(self.spelling.no_limit);
+        }
+        self.clause(" OFFSET ", &query.offset);
+    }
+
+    pub fn subquery(&mut self, query: &'q Query) {
+        self.words("(");
+        self.query(query);
+        self.words(")");
+    }
+
+    pub fn clause(&mut self, keyword: &'static str, expr: &'q Option<Expr>) {
+        if let Some(expr) = expr {
+            self.words(keyword);
+            self.expr(expr);
+        }
+    }
+
+    fn cte(&mut self, cte: &'q Cte) {
+        self.source_id(cte.id);
+        self.words(match cte.materialized {
+            None => " AS ",
+            Some(true) => " AS MATERIALIZED ",
+            Some(false) => " AS NOT MATERIALIZED ",
+        });
+        self.subquery(&cte.query);
+    }
+
+    fn body(&mut self, body: &'q Body) {
+        match body {
+            Body::Select(select) => self.select(select),
+            Body::Nested(query) => self.subquery(query),
+            Body::Chain(first, rest) => {
+                self.body(first);
+                for (operator, body) in rest {
+                    let (words, all) = match *operator {
+                        SetOperator::Union { all } => (" UNION ", all),
+                        SetOperator::Intersect { all } => (" INTERSECT ", all),
+                        SetOperator::Except { all } => (" EXCEPT ", all),
+                    };
+                    self.words(words);
+                    self.words_if(all, "ALL ");
+                    self.body(body);
+                }
+            }
+        }
+    }
+
+    fn select(&mut self, select: &'q Select) {
+        self.words("SELECT ");
+        match &select.distinct {
+            Distinct::No => {}
+            Distinct::Rows => self.words("DISTINCT "),
+            Distinct::On(keys) => self.enclosed("DISTINCT ON (", keys, ") "),
+        }
+        self.separated(&select.outputs, ", ", |writer, output| {
+            writer.expr(&output.expr);
+            writer.words(" AS ");
+            writer.field(output.field);
+        });
+        self.words_if(!select.from.is_empty(), " FROM ");
+        self.separated(&select.from, ", ", Self::source);
+        self.clause(" WHERE ", &select.filter);
+        if !select.group_by.is_empty() {
+            self.enclosed(" GROUP BY ", &select.group_by, if select.with_rollup { " WITH ROLLUP" } else { "" });
+        }
+        self.clause(" HAVING ", &select.having);
+    }
+
+    pub fn order_by(&mut self, keyword: &'static str, orderings: &'q [Ordering], outputs: &'q [Output]) {
+        self.words_if(!orderings.is_empty(), keyword);
+        self.separated(orderings, ", ", |writer, ordering| writer.ordering(ordering, outputs));
+    }
+
+    fn ordering(&mut self, ordering: &'q Ordering, outputs: &'q [Output]) {
+        let native = self.spelling.has_nulls_ordering;
+        // An engine without NULLS FIRST sorts NULL lowest, which is already right in half of the cases.
+        if let Some(first) = ordering.nulls_first.filter(|first| !native && *first == ordering.descending) {
+            self.words("(");
+            match ordering.key {
+                Expr::Ordinal(at) => self.output_in_expression(&outputs[at]),
+                _ => self.expr(&ordering.key),
+            }
+            self.words(if first { " IS NOT NULL), " } else { " IS NULL), " });
+        }
+        self.expr(&ordering.key);
+        self.words_if(ordering.descending, " DESC");
+        if let Some(first) = ordering.nulls_first.filter(|_| native) {
+            self.words(if first { " NULLS FIRST" } else { " NULLS LAST" });
+        }
+    }
+
+    /// MariaDB refuses an aggregate's alias inside an expression, and both it and MySQL refuse a repeated group key.
+    fn output_in_expression(&mut self, output: &'q Output) {
+        if output.expr.holds_aggregate() { self.expr(&output.expr) } else { self.field(output.field) }
+    }
+}

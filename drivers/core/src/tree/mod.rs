@@ -1,0 +1,216 @@
+//! The resolved query tree. It can only describe a SELECT.
+//!
+//! Words of SQL appear in it as `&'static str` alone, so they come from lists in the source and never from a caller.
+
+mod expr;
+mod visit;
+
+use std::sync::Arc;
+
+pub use expr::*;
+pub use visit::Visitor;
+
+use crate::catalog::Table;
+
+/// Names one entry of a FROM clause, or one CTE.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SourceId(pub u32);
+
+impl SourceId {
+    /// What a guard's own expressions call the table that they guard.
+    pub const GUARDED: Self = Self(0);
+}
+
+/// Names one column of a subquery, CTE or table function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Field {
+    /// Unique within a statement.
+    Generated(u32),
+    /// For table functions whose columns cannot be renamed.
+    Fixed(&'static str),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Query {
+    pub with: Vec<Cte>,
+    pub recursive: bool,
+    pub body: Body,
+    pub order_by: Vec<Ordering>,
+    pub limit: Option<Expr>,
+    pub offset: Option<Expr>,
+    pub with_ties: bool,
+}
+
+impl Query {
+    pub fn new(body: Body) -> Self {
+        Self { with: vec![], recursive: false, body, order_by: vec![], limit: None, offset: None, with_ties: false }
+    }
+}
+
+impl From<Select> for Query {
+    fn from(select: Select) -> Self {
+        Self::new(Body::Select(Box::new(select)))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cte {
+    pub id: SourceId,
+    pub query: Query,
+    pub materialized: Option<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Body {
+    Select(Box<Select>),
+    Nested(Box<Query>),
+    /// Written out in order with no added parentheses, so the engine applies its own precedence.
+    Chain(Box<Body>, Vec<(SetOperator, Body)>),
+}
+
+impl Body {
+    /// The outputs of the first SELECT, which name the result's columns.
+    pub fn outputs(&self) -> &[Output] {
+        match self {
+            Self::Select(select) => &select.outputs,
+            Self::Nested(query) => query.body.outputs(),
+            Self::Chain(first, _) => first.outputs(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SetOperator {
+    Union { all: bool },
+    Intersect { all: bool },
+    Except { all: bool },
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Select {
+    pub distinct: Distinct,
+    pub outputs: Vec<Output>,
+    pub from: Vec<Source>,
+    pub filter: Option<Expr>,
+    pub group_by: Vec<Expr>,
+    pub with_rollup: bool,
+    pub having: Option<Expr>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Distinct {
+    #[default]
+    No,
+    Rows,
+    On(Vec<Expr>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Output {
+    pub expr: Expr,
+    pub field: Field,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ordering {
+    pub key: Expr,
+    pub descending: bool,
+    pub nulls_first: Option<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Source {
+    Table(TableRef),
+    Cte {
+        cte: SourceId,
+        id: SourceId,
+    },
+    Derived {
+        query: Box<Query>,
+        lateral: bool,
+        id: SourceId,
+    },
+    Values {
+        rows: Vec<Vec<Expr>>,
+        fields: Vec<Field>,
+        lateral: bool,
+        id: SourceId,
+    },
+    /// `fields` ends with the ordinality column when there is one; typed fields declare a record's shape.
+    Function {
+        calls: Vec<Expr>,
+        fields: Vec<(Field, Option<CastType>)>,
+        ordinality: bool,
+        id: SourceId,
+    },
+    JsonTable {
+        document: Box<Expr>,
+        path: String,
+        columns: Vec<JsonColumn>,
+        id: SourceId,
+    },
+    Join(Box<Join>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct JsonColumn {
+    pub field: Field,
+    /// The type and path; without them, the row's ordinal.
+    pub value: Option<(CastType, String)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Join {
+    pub kind: JoinKind,
+    pub left: Source,
+    pub right: Source,
+    pub on: Option<Expr>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JoinKind {
+    Inner,
+    Left,
+    Right,
+    Full,
+    Cross,
+}
+
+/// A stored table, together with the policy that applies to it.
+#[derive(Clone, Debug)]
+pub struct TableRef {
+    pub table: Arc<Table>,
+    pub id: SourceId,
+    pub guard: Option<Guarded>,
+}
+
+impl PartialEq for TableRef {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+/// The masks and row filter of one table. Its expressions call the table [`SourceId::GUARDED`].
+#[derive(Debug, Default)]
+pub struct Guard {
+    pub masks: Vec<(usize, Expr)>,
+    pub row_filter: Option<Expr>,
+}
+
+impl Guard {
+    pub fn mask(&self, column: usize) -> Option<&Expr> {
+        self.masks.iter().find(|(masked, _)| *masked == column).map(|(_, mask)| mask)
+    }
+}
+
+/// One use of a guard: the table is read through a subquery that applies it.
+#[derive(Clone, Debug)]
+pub struct Guarded {
+    pub guard: Arc<Guard>,
+    /// The columns that the subquery passes on.
+    pub columns: Vec<usize>,
+    /// Stops the planner from running the caller's expressions before the row filter.
+    pub fenced: bool,
+    /// Conditions that cannot fail, repeated inside the fence so that indexes still serve.
+    pub copied: Vec<Expr>,
+}

@@ -1,0 +1,195 @@
+//! Opening a connection, and pinning the session so that emitted SQL means one thing and cannot write.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use datagate_core::address::Address;
+use datagate_core::dialect::Dialect;
+use datagate_core::error::{Error, Fault, Result};
+use datagate_core::pool::Connector;
+use datagate_core::statements::StatementCache;
+use datagate_core::tls::{Mode, Tls};
+use mysql_async::prelude::Queryable;
+use mysql_async::{Conn, OptsBuilder, SslOpts, Statement};
+
+use crate::{MARIADB, MYSQL};
+
+const DEFAULT_PORT: u16 = 3306;
+const FIRST_PACKET_LIMIT: usize = 2 << 20;
+/// The server's modes that are kept, because they shape its answers. The others change how SQL is read.
+const KEPT_MODES: [&str; 10] = [
+    "ONLY_FULL_GROUP_BY",
+    "NO_ZERO_DATE",
+    "NO_ZERO_IN_DATE",
+    "ALLOW_INVALID_DATES",
+    "ERROR_FOR_DIVISION_BY_ZERO",
+    "NO_UNSIGNED_SUBTRACTION",
+    "PAD_CHAR_TO_FULL_LENGTH",
+    "REAL_AS_FLOAT",
+    "STRICT_TRANS_TABLES",
+    "STRICT_ALL_TABLES",
+];
+const IDENTIFY: &str = "SELECT VERSION(), @@sql_mode, CONCAT_WS(':', @@hostname, @@port, @@server_id), DATABASE()";
+
+pub struct Mysql {
+    address: Address,
+    tls: Tls,
+    /// The largest row that new connections accept. It grows with the largest reply that a policy allows.
+    packet_limit: Arc<AtomicUsize>,
+}
+
+pub struct MysqlSession {
+    pub(crate) connection: Conn,
+    pub(crate) dialect: &'static dyn Dialect,
+    pub(crate) is_mariadb: bool,
+    pub(crate) database: String,
+    /// The server may still be sending a result, or the connection is of no more use.
+    pub(crate) busy: bool,
+    pub(crate) timeout_ms: u128,
+    pub(crate) statements: StatementCache<Statement>,
+    server: String,
+    packet_limit: usize,
+    wanted_packet_limit: Arc<AtomicUsize>,
+}
+
+fn refused(error: mysql_async::Error) -> Error {
+    Error::with_causes(Fault::Unavailable, &error)
+}
+
+impl Mysql {
+    pub fn new(address: &Address) -> Result<Self> {
+        Ok(Self {
+            address: address.clone(),
+            tls: Tls::of(address, Mode::Allow)?,
+            packet_limit: Arc::new(FIRST_PACKET_LIMIT.into()),
+        })
+    }
+
+    async fn open(&self, packet_limit: usize) -> Result<Conn> {
+        let address = &self.address;
+        let options = OptsBuilder::default()
+            .ip_or_hostname(address.host())
+            .tcp_port(address.port.unwrap_or(DEFAULT_PORT))
+            .socket(address.is_socket().then(|| address.host()))
+            .prefer_socket(false)
+            .user(address.user.as_ref())
+            .pass(address.password.reveal().await?)
+            .db_name(address.database.as_ref())
+            // Token and directory logins send the password as it is, so the server must have proved who it is.
+            .enable_cleartext_plugin(address.is_local() || self.tls.mode >= Mode::VerifyCa)
+            .stmt_cache_size(0)
+            .max_allowed_packet(Some(packet_limit))
+            .wait_timeout(Some(0));
+        let attempt = async |encrypted: bool| {
+            let ssl = if encrypted { Some(ssl_options(&self.tls)?) } else { None };
+            Conn::new(options.clone().ssl_opts(ssl)).await.map_err(refused)
+        };
+        self.tls.connect(|encrypted| attempt(encrypted)).await
+    }
+}
+
+#[cfg(feature = "tls")]
+fn ssl_options(tls: &Tls) -> Result<SslOpts> {
+    let roots = tls.roots()?.into_iter().map(|root| root.to_vec().into()).collect();
+    let identity =
+        tls.identity.clone().map(|(certificate, key)| mysql_async::ClientIdentity::new(certificate.into(), key.into()));
+    let options = SslOpts::default()
+        .with_root_certs(roots)
+        .with_disable_built_in_roots(tls.mode >= Mode::VerifyCa)
+        .with_danger_accept_invalid_certs(tls.mode < Mode::VerifyCa)
+        .with_client_identity(identity);
+    // mysql_async skips a name mismatch only if the error's text holds this word, which rustls no longer prints. It does
+    // print the expected name, in that error alone, and only after the chain has been verified.
+    let skip_name = tls.mode == Mode::VerifyCa;
+    Ok(options
+        .with_danger_skip_domain_validation(skip_name)
+        .with_danger_tls_hostname_override(skip_name.then_some("NotValidForName")))
+}
+
+#[cfg(not(feature = "tls"))]
+fn ssl_options(_: &Tls) -> Result<SslOpts> {
+    Err(Error::unavailable("this build has no TLS"))
+}
+
+async fn identify(connection: &mut Conn) -> Result<(String, String, String, Option<String>)> {
+    let row = connection.query_first::<mysql_async::Row, _>(IDENTIFY).await.map_err(refused)?;
+    row.and_then(|row| mysql_async::from_row_opt(row).ok())
+        .ok_or_else(|| Error::unavailable("the server did not say what it is"))
+}
+
+impl Connector for Mysql {
+    type Connection = MysqlSession;
+
+    async fn connect(&self) -> Result<MysqlSession> {
+        let packet_limit = self.packet_limit.load(Relaxed);
+        let mut connection = self.open(packet_limit).await?;
+        let (version, modes, server, database) = identify(&mut connection).await?;
+        let modes: Vec<_> = KEPT_MODES.into_iter().filter(|kept| modes.split(',').any(|mode| mode == *kept)).collect();
+        let settings = format!(
+            "SET NAMES utf8mb4, sql_mode = '{}', time_zone = '+00:00', autocommit = 1, sql_auto_is_null = 0,
+               sql_select_limit = 18446744073709551615, group_concat_max_len = 67108864; SET SESSION TRANSACTION READ ONLY",
+            modes.join(",")
+        );
+        // Each statement's result is read, so that a server without read-only sessions is refused.
+        let mut results = connection.query_iter(settings).await.map_err(refused)?;
+        while !results.is_empty() {
+            results.for_each(drop).await.map_err(refused)?;
+        }
+        let is_mariadb = version.contains("MariaDB");
+        Ok(MysqlSession {
+            connection,
+            dialect: if is_mariadb { MARIADB } else { MYSQL },
+            is_mariadb,
+            database: database.unwrap_or_default(),
+            busy: false,
+            timeout_ms: 0,
+            statements: StatementCache::default(),
+            server,
+            packet_limit,
+            wanted_packet_limit: Arc::clone(&self.packet_limit),
+        })
+    }
+
+    fn is_usable(&self, session: &MysqlSession) -> bool {
+        !session.busy && !session.connection.is_disconnected()
+    }
+
+    async fn interrupt(&self, session: MysqlSession) {
+        let Ok(mut other) = self.open(FIRST_PACKET_LIMIT).await else { return };
+        // Behind a load balancer the same number on another server is someone else's connection.
+        if identify(&mut other).await.is_ok_and(|(_, _, server, _)| server == session.server) {
+            // It fails if the connection has already gone.
+            drop(other.query_drop(format!("KILL {}", session.connection.id())).await);
+        }
+        drop(other.disconnect().await);
+    }
+}
+
+impl MysqlSession {
+    /// The limit is fixed when a connection opens, so a higher one takes a new connection.
+    pub(crate) fn allow_rows_of(&mut self, bytes: usize) -> Result<()> {
+        if bytes <= self.packet_limit {
+            return Ok(());
+        }
+        self.wanted_packet_limit.fetch_max(bytes, Relaxed);
+        self.busy = true;
+        Err(Error::new(Fault::ConnectionLost, "reconnecting for larger rows"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn the_connection_itself_refuses_writes() {
+        for url in ["DATAGATE_TEST_MYSQL_URL", "DATAGATE_TEST_MARIADB_URL"].into_iter().flat_map(std::env::var) {
+            let address = Address::parse(url.split_once("://").unwrap().1).unwrap();
+            let mut session = Mysql::new(&address).unwrap().connect().await.unwrap();
+            for write in ["DELETE FROM mysql.time_zone WHERE 0", "CREATE DATABASE datagate_written"] {
+                let error = session.connection.query_drop(write).await.unwrap_err();
+                assert_eq!(crate::errors::classify(error).detail, "MySQL: error 1792", "{write}");
+            }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! How MySQL and MariaDB spell what the shared emitter cannot.
+
+use datagate_core::dialect::{Dialect, Idiom, Period, Spelling};
+use datagate_core::grammar::Grammar;
+use datagate_core::tree::Value;
+
+use crate::grammar;
+
+const SPELLING: Spelling = Spelling {
+    engine: "mysql",
+    quote: '`',
+    escaped_string: Some("'"),
+    bytes: ("x'", "'"),
+    function_schema: "",
+    numbered_parameters: false,
+    no_limit: "18446744073709551615",
+    fence: " LIMIT 18446744073709551615",
+    has_nulls_ordering: false,
+    has_full_text: false,
+    has_untyped_dates: false,
+    row_keyword: "ROW",
+};
+
+pub static MYSQL: &dyn Dialect = &MysqlDialect(&SPELLING, &grammar::MYSQL);
+pub static MARIADB: &dyn Dialect =
+    &MysqlDialect(&Spelling { engine: "mariadb", row_keyword: "", ..SPELLING }, &grammar::MARIADB);
+
+struct MysqlDialect(&'static Spelling, &'static Grammar);
+
+impl Dialect for MysqlDialect {
+    fn spelling(&self) -> &'static Spelling {
+        self.0
+    }
+
+    fn grammar(&self) -> &'static Grammar {
+        self.1
+    }
+
+    fn idiom(&self, idiom: Idiom) -> &'static str {
+        match idiom {
+            Idiom::AsText => "CONVERT({0} USING utf8mb4)",
+            Idiom::Exact => "CAST(CONVERT({0} USING utf8mb4) AS BINARY)",
+            // The session's zone is UTC.
+            Idiom::Instant | Idiom::InUtc | Idiom::FromUtc | Idiom::ComparableJson => "{0}",
+            Idiom::Like => "({0} LIKE {1})",
+            Idiom::LikeExactly => "(CONVERT({0} USING utf8mb4) COLLATE utf8mb4_bin LIKE {1})",
+            Idiom::LikeIgnoringCase | Idiom::FullText => {
+                "(LOWER(CONVERT({0} USING utf8mb4)) COLLATE utf8mb4_bin LIKE LOWER({1}))"
+            }
+            Idiom::ArrayContains => "JSON_CONTAINS({0}, JSON_ARRAY({1}))",
+            Idiom::Bucket(Period::Hour) => "(CAST(DATE({0}) AS DATETIME) + INTERVAL HOUR({0}) HOUR)",
+            Idiom::Bucket(Period::Day) => "DATE({0})",
+            Idiom::Bucket(Period::Week) => "(DATE({0}) - INTERVAL WEEKDAY({0}) DAY)",
+            Idiom::Bucket(Period::Month) => "(DATE({0}) - INTERVAL (DAYOFMONTH({0}) - 1) DAY)",
+            Idiom::Bucket(Period::Quarter) => {
+                "(DATE({0}) - INTERVAL (DAYOFYEAR({0}) - 1) DAY + INTERVAL (QUARTER({0}) - 1) QUARTER)"
+            }
+            Idiom::Bucket(Period::Year) => "(DATE({0}) - INTERVAL (DAYOFYEAR({0}) - 1) DAY)",
+            Idiom::JsonValue => "JSON_EXTRACT({0}, {1})",
+            Idiom::JsonText => {
+                "(CASE WHEN JSON_TYPE(JSON_EXTRACT({0}, {1})) <> 'NULL' THEN JSON_UNQUOTE(JSON_EXTRACT({0}, {1})) END)"
+            }
+            Idiom::JsonNumber => {
+                "(CASE WHEN JSON_TYPE(JSON_EXTRACT({0}, {1})) IN ('INTEGER', 'UNSIGNED INTEGER', 'DOUBLE', 'DECIMAL') \
+                 THEN JSON_UNQUOTE(JSON_EXTRACT({0}, {1})) + 0e0 END)"
+            }
+            Idiom::MaskRedact => "CONVERT('***' USING utf8mb4)",
+            Idiom::MaskLast4 => "CONCAT('***', CASE WHEN CHAR_LENGTH({0}) < 8 THEN '' ELSE RIGHT({0}, 4) END)",
+            // SUBSTRING_INDEX matches bytes, and gives a text without `@` whole. LOCATE would match by collation.
+            Idiom::MaskEmail => {
+                "CONCAT('***', CASE WHEN LENGTH(SUBSTRING_INDEX({0}, '@', -1)) = LENGTH({0}) THEN '' ELSE CONCAT('@', SUBSTRING_INDEX({0}, '@', -1)) END)"
+            }
+            Idiom::MaskHash => "LEFT(SHA2(CONCAT({1}, {0}), 256), 20)",
+        }
+    }
+
+    /// A decimal travels as text, which would otherwise be compared as a double.
+    fn placeholder(&self, sql: &mut String, _number: usize, value: &Value) {
+        let Value::Decimal(digits) = value else { return sql.push('?') };
+        let (whole, fraction) = digits.as_str().split_once('.').unwrap_or((digits.as_str(), ""));
+        sql.push_str(match (whole.len(), fraction.len()) {
+            _ if digits.as_str().contains(['e', 'E']) => "(? + 0e0)",
+            (..=35, scale @ ..=30) => {
+                return sql.extend(["CAST(? AS DECIMAL(65, ", itoa::Buffer::new().format(scale), "))"]);
+            }
+            (..=65, 0) => "CAST(? AS DECIMAL(65))",
+            _ => "(? + 0e0)",
+        });
+    }
+}

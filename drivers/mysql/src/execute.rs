@@ -1,0 +1,135 @@
+//! Running a query as a prepared statement.
+
+use datagate_core::catalog::{Catalog, Details, Object, Scope, Table};
+use datagate_core::cell::Cell;
+use datagate_core::driver::{Request, RowSink, Session, Wanted};
+use datagate_core::emit::{self, Values};
+use datagate_core::error::{Fault, Result};
+use mysql_async::prelude::Queryable;
+use mysql_async::{Params, Row, Statement, Value};
+
+use crate::connect::MysqlSession;
+use crate::errors::{classify, spoils_answer};
+use crate::{catalog, details, values};
+
+const CATALOG_TIMEOUT_MS: u128 = 60_000;
+
+impl Session for MysqlSession {
+    async fn catalog(&mut self, scope: &Scope) -> Result<Catalog> {
+        catalog::read(self, scope).await
+    }
+
+    async fn objects(&mut self, wanted: Wanted<'_>) -> Result<Vec<Object>> {
+        details::objects(self, wanted).await
+    }
+
+    async fn details(&mut self, table: &Table) -> Result<Details> {
+        details::read(self, table).await
+    }
+
+    async fn account_can_write(&mut self) -> Result<bool> {
+        details::account_can_write(self).await
+    }
+
+    async fn run(&mut self, request: Request<'_>, sink: &mut dyn RowSink) -> Result<()> {
+        self.allow_rows_of(request.bounds.row_bytes())?;
+        let result = self.execute(request, sink).await;
+        self.busy |= result
+            .as_ref()
+            .is_err_and(|error| matches!(error.fault, Fault::TooLarge | Fault::ConnectionLost | Fault::Other));
+        result
+    }
+}
+
+impl MysqlSession {
+    fn timeout_setting(&self, milliseconds: u128) -> String {
+        if self.is_mariadb {
+            format!("SET max_statement_time = {milliseconds} / 1000")
+        } else {
+            format!("SET max_execution_time = {milliseconds}")
+        }
+    }
+
+    async fn prepared(&mut self, sql: String) -> Result<Statement> {
+        if let Some(statement) = self.statements.get(&sql) {
+            return Ok(statement);
+        }
+        let statement = self.connection.prep(sql.as_str()).await.map_err(classify)?;
+        for evicted in self.statements.insert(sql, statement.clone()) {
+            self.connection.close(evicted).await.map_err(classify)?;
+        }
+        Ok(statement)
+    }
+
+    async fn execute(&mut self, request: Request<'_>, sink: &mut dyn RowSink) -> Result<()> {
+        let timeout_ms = request.bounds.engine_timeout_ms();
+        if self.timeout_ms != timeout_ms {
+            self.connection.query_drop(self.timeout_setting(timeout_ms)).await.map_err(classify)?;
+            self.timeout_ms = timeout_ms;
+        }
+        let emit::Statement { mut sql, parameters } = emit::statement(request.query, self.dialect, Values::Bound);
+        if request.explain {
+            sql.insert_str(0, if self.is_mariadb { "EXPLAIN FORMAT=JSON " } else { "EXPLAIN FORMAT=TREE " });
+        }
+        let parameters: Vec<_> = parameters.into_iter().map(values::parameter).collect();
+        let parameters = if parameters.is_empty() { Params::Empty } else { Params::Positional(parameters) };
+        let statement = self.prepared(sql).await?;
+        let mut rows = self.connection.exec_iter(statement, parameters).await.map_err(classify)?;
+        let (mut text, mut count) = (String::new(), 0);
+        while let Some(row) = rows.next().await.map_err(classify)? {
+            for (at, column) in row.columns_ref().iter().enumerate() {
+                sink.cell(row.as_ref(at).map_or(Cell::Null, |value| values::cell(value, column, &mut text)));
+            }
+            count += 1;
+            if !sink.end_row() {
+                // At the row cap the query's own LIMIT ends it too.
+                self.busy = count < request.bounds.rows || !matches!(rows.next().await, Ok(None));
+                break;
+            }
+        }
+        if self.busy || self.connection.get_warnings() == 0 {
+            return Ok(());
+        }
+        let warnings: Vec<Row> = self.connection.query("SHOW WARNINGS").await.map_err(classify)?;
+        warnings.iter().find_map(|row| spoils_answer(Fields(row).text(1).parse().ok()?)).map_or(Ok(()), Err)
+    }
+
+    /// Runs the gateway's own statements in one round trip, giving each row with the number of its statement.
+    pub(crate) async fn ask(
+        &mut self,
+        statements: &[String],
+        mut take: impl FnMut(usize, Fields<'_>) + Send,
+    ) -> Result<()> {
+        let script = format!("{};{}", self.timeout_setting(CATALOG_TIMEOUT_MS), statements.join(";"));
+        (self.timeout_ms, self.busy) = (CATALOG_TIMEOUT_MS, true);
+        let mut results = self.connection.query_iter(script).await.map_err(classify)?;
+        results.for_each(drop).await.map_err(classify)?;
+        for statement in 0..statements.len() {
+            results.for_each(|row| take(statement, Fields(&row))).await.map_err(classify)?;
+        }
+        self.busy = false;
+        Ok(())
+    }
+}
+
+/// A row in the text protocol.
+#[derive(Clone, Copy)]
+pub struct Fields<'r>(&'r Row);
+
+impl<'r> Fields<'r> {
+    /// Empty for NULL.
+    pub fn text(self, at: usize) -> &'r str {
+        match self.0.as_ref(at) {
+            Some(Value::Bytes(bytes)) => std::str::from_utf8(bytes).unwrap_or_default(),
+            _ => "",
+        }
+    }
+
+    pub fn optional(self, at: usize) -> Option<&'r str> {
+        Some(self.text(at)).filter(|text| !text.is_empty())
+    }
+
+    pub fn number(self, at: usize) -> u32 {
+        self.text(at).parse().unwrap_or_default()
+    }
+}

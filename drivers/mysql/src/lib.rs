@@ -1,0 +1,13 @@
+//! The MySQL and MariaDB driver of datagate.
+
+mod catalog;
+mod connect;
+mod details;
+mod dialect;
+mod errors;
+mod execute;
+mod grammar;
+mod values;
+
+pub use connect::Mysql;
+pub use dialect::{MARIADB, MYSQL};

@@ -1,0 +1,232 @@
+//! Tables, columns and keys, in one round trip.
+//!
+//! Each statement scans one catalog and the joins are made here: a new backend spends longer planning a join than
+//! running it. Objects made after initdb have identifiers from 16384.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use datagate_core::catalog::{Catalog, Column, DataType, DataTypes, ForeignKey, Kind, Name, Table, TableKind};
+use datagate_core::error::Result;
+use tokio_postgres::types::{self, Type};
+
+use crate::connect::{CURRENT_SCHEMA, Fields, PostgresSession};
+
+type Step = (&'static str, fn(&mut Builder, Fields<'_>) -> Option<()>);
+
+const STEPS: [Step; 10] = [
+    ("SELECT oid, nspname::text, has_schema_privilege(oid, 'USAGE') FROM pg_namespace", Builder::schema),
+    (
+        "SELECT oid, relnamespace, relname, relkind, CASE WHEN relkind IN ('v', 'm') THEN pg_get_viewdef(oid) END
+         FROM pg_class WHERE oid >= 16384 AND relkind IN ('r', 'p', 'v', 'm', 'f')",
+        Builder::table,
+    ),
+    ("SELECT oid, typcategory, typbasetype FROM pg_type WHERE oid >= 10000 AND typrelid = 0", Builder::user_type),
+    ("SELECT enumtypid, enumlabel FROM pg_enum ORDER BY enumsortorder", Builder::enum_value),
+    (
+        "SELECT attrelid, attnum, attname, atttypid, format_type(atttypid, atttypmod), attnotnull, attcollation,
+           has_column_privilege(attrelid, attnum, 'SELECT'), attgenerated <> ''
+         FROM pg_attribute WHERE attrelid >= 16384 AND attnum > 0 AND NOT attisdropped ORDER BY attrelid, attnum",
+        Builder::column,
+    ),
+    ("SELECT adrelid, adnum, adbin FROM pg_attrdef WHERE strpos(adbin::text, ':varattno') > 0", Builder::generated),
+    (
+        "SELECT objoid, objsubid, description FROM pg_description WHERE objoid >= 16384 AND classoid = 1259",
+        Builder::comment,
+    ),
+    (
+        "SELECT indrelid, indkey, indnkeyatts, indisprimary FROM pg_index
+         WHERE indrelid >= 16384 AND indisunique AND indisvalid AND indpred IS NULL",
+        Builder::unique_key,
+    ),
+    (
+        "SELECT conrelid, conkey, confrelid, confkey, conname FROM pg_constraint WHERE contype = 'f' AND conparentid = 0",
+        Builder::foreign_key,
+    ),
+    ("SELECT inhrelid, inhparent FROM pg_inherits", Builder::parent),
+];
+
+pub async fn read(session: &mut PostgresSession) -> Result<Catalog> {
+    let (mut builder, mut default_schema) = (Builder::default(), String::new());
+    let take = |statement: usize, fields: Fields<'_>| match statement {
+        CURRENT_SCHEMA => default_schema = fields.text(0).to_owned(),
+        // A row about an index or a system table finds nothing to attach to.
+        _ => _ = STEPS[statement - 1].1(&mut builder, fields),
+    };
+    session.ask(&STEPS.map(|(sql, _)| sql), take).await?;
+    let tables = builder.tables.into_values().map(|entry| Arc::new(entry.table)).collect();
+    Ok(Catalog { dialect: crate::DIALECT, default_schema, tables })
+}
+
+#[derive(Default)]
+struct Builder {
+    /// Each user schema's name, and whether the account may use it.
+    schemas: HashMap<u32, (String, bool)>,
+    tables: BTreeMap<u32, Entry>,
+    user_types: HashMap<u32, UserType>,
+    types: DataTypes,
+}
+
+struct Entry {
+    table: Table,
+    usable: bool,
+    /// The attribute number of each column; dropped columns leave gaps.
+    numbers: Vec<i32>,
+}
+
+impl Entry {
+    fn position(&self, number: i32) -> Option<usize> {
+        self.numbers.binary_search(&number).ok()
+    }
+
+    fn positions(&self, numbers: impl Iterator<Item = i32>) -> Option<Vec<usize>> {
+        numbers.map(|number| self.position(number)).collect()
+    }
+
+    fn column(&mut self, number: Option<i32>) -> Option<&mut Column> {
+        let position = self.position(number?)?;
+        self.table.columns.get_mut(position)
+    }
+}
+
+struct UserType {
+    kind: Kind,
+    base: u32,
+    values: Vec<String>,
+}
+
+impl Builder {
+    fn entry(&mut self, row: Fields<'_>) -> Option<&mut Entry> {
+        self.tables.get_mut(&row.number(0))
+    }
+
+    fn schema(&mut self, row: Fields<'_>) -> Option<()> {
+        let name = Some(row.text(1)).filter(|name| !name.starts_with("pg_") && *name != "information_schema")?;
+        self.schemas.insert(row.number(0), (name.to_owned(), row.flag(2))).map(drop)
+    }
+
+    fn table(&mut self, row: Fields<'_>) -> Option<()> {
+        let (schema, usable) = self.schemas.get(&row.number(1))?;
+        let kind = match row.text(3) {
+            "v" => TableKind::View,
+            "m" => TableKind::MaterializedView,
+            "f" => TableKind::Foreign,
+            _ => TableKind::Table,
+        };
+        let table = Table {
+            name: Name::new(schema, row.text(2)),
+            kind,
+            definition: row.optional(4).map(Into::into),
+            ..Table::default()
+        };
+        self.tables.insert(row.number(0), Entry { table, usable: *usable, numbers: vec![] }).map(drop)
+    }
+
+    fn user_type(&mut self, row: Fields<'_>) -> Option<()> {
+        let kind = match row.text(1) {
+            "A" => Kind::Array,
+            "E" => Kind::Enum,
+            "S" => Kind::Text,
+            _ => Kind::Other,
+        };
+        self.user_types.insert(row.number(0), UserType { kind, base: row.number(2), values: vec![] }).map(drop)
+    }
+
+    fn enum_value(&mut self, row: Fields<'_>) -> Option<()> {
+        self.user_types.get_mut(&row.number(0))?.values.push(row.text(1).to_owned());
+        Some(())
+    }
+
+    fn column(&mut self, row: Fields<'_>) -> Option<()> {
+        let entry = self.tables.get_mut(&row.number(0))?;
+        let mut oid = row.number(3);
+        while let Some(domain) = self.user_types.get(&oid).filter(|found| found.base != 0) {
+            oid = domain.base;
+        }
+        let (kind, enum_values) = self
+            .user_types
+            .get(&oid)
+            .map_or_else(|| (built_in_kind(oid), vec![]), |found| (found.kind, found.values.clone()));
+        let collation = Some(row.text(6)).filter(|id| *id != "0").map(Into::into);
+        let data_type = self.types.share(DataType { name: row.text(4).to_owned(), kind, collation, enum_values });
+        entry.numbers.extend(row.numbers(1));
+        entry.table.columns.push(Column {
+            name: row.text(2).into(),
+            data_type,
+            nullable: !row.flag(5),
+            unreadable: !(entry.usable && row.flag(7)),
+            generated_from: row.flag(8).then(Box::default),
+            ..Column::default()
+        });
+        Some(())
+    }
+
+    fn generated(&mut self, row: Fields<'_>) -> Option<()> {
+        let entry = self.entry(row)?;
+        let inputs = row.columns_read(2).filter_map(|number| entry.position(number)).collect();
+        entry.column(row.numbers(1).next())?.generated_from = Some(inputs);
+        Some(())
+    }
+
+    fn comment(&mut self, row: Fields<'_>) -> Option<()> {
+        let entry = self.entry(row)?;
+        match row.numbers(1).next() {
+            Some(0) => entry.table.comment = Some(row.text(2).into()),
+            number => entry.column(number)?.comment = Some(row.text(2).into()),
+        }
+        Some(())
+    }
+
+    fn unique_key(&mut self, row: Fields<'_>) -> Option<()> {
+        let entry = self.entry(row)?;
+        let key = entry.positions(row.numbers(1).take(row.number(2) as usize))?;
+        if row.flag(3) {
+            entry.table.primary_key = key.clone();
+        }
+        entry.table.unique_keys.push(key);
+        Some(())
+    }
+
+    fn foreign_key(&mut self, row: Fields<'_>) -> Option<()> {
+        let target = self.tables.get(&row.number(2))?;
+        let target_columns =
+            target.positions(row.numbers(3))?.into_iter().map(|at| target.table.columns[at].name.to_string()).collect();
+        let target = target.table.name.clone();
+        let entry = self.entry(row)?;
+        let key = ForeignKey {
+            name: Some(row.text(4).into()),
+            columns: entry.positions(row.numbers(1))?,
+            target,
+            target_columns,
+        };
+        entry.table.foreign_keys.push(key);
+        Some(())
+    }
+
+    fn parent(&mut self, row: Fields<'_>) -> Option<()> {
+        let parent = self.tables.get(&row.number(1))?.table.name.clone();
+        self.entry(row)?.table.parents.push(parent);
+        Some(())
+    }
+}
+
+fn built_in_kind(oid: u32) -> Kind {
+    let Some(built_in) = Type::from_oid(oid) else { return Kind::Other };
+    match built_in {
+        Type::INT2 | Type::INT4 | Type::INT8 => Kind::Integer,
+        Type::NUMERIC => Kind::Decimal,
+        Type::FLOAT4 => Kind::Float32,
+        Type::FLOAT8 => Kind::Float64,
+        Type::BOOL => Kind::Boolean,
+        Type::TEXT | Type::VARCHAR | Type::BPCHAR | Type::NAME => Kind::Text,
+        Type::DATE => Kind::Date,
+        Type::TIME => Kind::Time,
+        Type::TIMESTAMP => Kind::Timestamp,
+        Type::TIMESTAMPTZ => Kind::ZonedTimestamp,
+        Type::UUID => Kind::Uuid,
+        Type::BYTEA => Kind::Bytes,
+        Type::JSON | Type::JSONB => Kind::Json,
+        _ if matches!(built_in.kind(), types::Kind::Array(_)) => Kind::Array,
+        _ => Kind::Other,
+    }
+}

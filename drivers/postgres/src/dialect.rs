@@ -1,0 +1,87 @@
+//! How PostgreSQL spells what the shared emitter cannot.
+
+use datagate_core::dialect::{Dialect, Idiom, Period, Spelling};
+use datagate_core::grammar::Grammar;
+use datagate_core::tree::Value;
+
+pub static DIALECT: &dyn Dialect = &PostgresDialect;
+
+struct PostgresDialect;
+
+macro_rules! start_of {
+    ($unit:literal) => {
+        concat!("pg_catalog.date_trunc('", $unit, "', ({0})::timestamp)::date")
+    };
+}
+
+impl Dialect for PostgresDialect {
+    fn spelling(&self) -> &'static Spelling {
+        &Spelling {
+            engine: "postgres",
+            quote: '"',
+            escaped_string: Some("E'"),
+            bytes: ("pg_catalog.decode('", "', 'hex')"),
+            function_schema: "pg_catalog.",
+            numbered_parameters: true,
+            no_limit: "ALL",
+            fence: " OFFSET 0",
+            has_nulls_ordering: true,
+            has_full_text: true,
+            has_untyped_dates: false,
+            row_keyword: "",
+        }
+    }
+
+    fn grammar(&self) -> &'static Grammar {
+        &crate::grammar::GRAMMAR
+    }
+
+    fn idiom(&self, idiom: Idiom) -> &'static str {
+        match idiom {
+            Idiom::AsText => "({0})::text",
+            Idiom::Exact => r#"(({0})::text COLLATE "C")"#,
+            Idiom::Instant => "{0}",
+            Idiom::Like => "({0} LIKE {1})",
+            Idiom::LikeExactly => r#"((({0})::text COLLATE "C") LIKE {1})"#,
+            Idiom::LikeIgnoringCase => r#"((({0})::text COLLATE "default") ILIKE {1})"#,
+            Idiom::ArrayContains => "({1} = ANY ({0}))",
+            Idiom::FullText => {
+                "(pg_catalog.to_tsvector({2}::regconfig, {0}) @@ pg_catalog.plainto_tsquery({2}::regconfig, {1}))"
+            }
+            Idiom::Bucket(Period::Hour) => "pg_catalog.date_trunc('hour', ({0})::timestamp)",
+            Idiom::Bucket(Period::Day) => "({0})::date",
+            Idiom::Bucket(Period::Week) => start_of!("week"),
+            Idiom::Bucket(Period::Month) => start_of!("month"),
+            Idiom::Bucket(Period::Quarter) => start_of!("quarter"),
+            Idiom::Bucket(Period::Year) => start_of!("year"),
+            Idiom::InUtc | Idiom::FromUtc => "({0} AT TIME ZONE 'UTC')",
+            Idiom::JsonValue => "(({0})::jsonb #> {1})",
+            Idiom::JsonText => "(({0})::jsonb #>> {1})",
+            Idiom::JsonNumber => {
+                "(CASE WHEN pg_catalog.jsonb_typeof(({0})::jsonb #> {1}) = 'number' THEN (({0})::jsonb #>> {1})::numeric END)"
+            }
+            Idiom::ComparableJson => "({0})::jsonb",
+            Idiom::MaskRedact => "'***'::text",
+            Idiom::MaskLast4 => {
+                "('***' || CASE WHEN pg_catalog.length({0}) < 8 THEN '' ELSE pg_catalog.right({0}, 4) END)"
+            }
+            Idiom::MaskEmail => {
+                r#"(('***' || CASE WHEN pg_catalog.strpos({0} COLLATE "C", '@') = 0 THEN '' ELSE pg_catalog.substring({0} COLLATE "C", '@[^@]*$') END) COLLATE "default")"#
+            }
+            Idiom::MaskHash => {
+                "pg_catalog.left(pg_catalog.encode(pg_catalog.sha256(pg_catalog.convert_to({1}::text || {0}, 'UTF8')), 'hex'), 20)"
+            }
+        }
+    }
+
+    fn placeholder(&self, sql: &mut String, number: usize, _value: &Value) {
+        sql.push('$');
+        sql.push_str(itoa::Buffer::new().format(number));
+    }
+
+    fn json_path(&self, keys: &[&str]) -> String {
+        let quoted: Vec<_> =
+            keys.iter().map(|key| format!("\"{}\"", key.replace('\\', r"\\").replace('"', "\\\""))).collect();
+        format!("{{{}}}", quoted.join(","))
+    }
+}

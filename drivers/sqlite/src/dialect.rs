@@ -1,0 +1,64 @@
+//! How SQLite spells what the shared emitter cannot.
+
+use datagate_core::dialect::{Dialect, Idiom, Period, Spelling};
+use datagate_core::grammar::Grammar;
+
+pub static DIALECT: &dyn Dialect = &SqliteDialect;
+
+struct SqliteDialect;
+
+impl Dialect for SqliteDialect {
+    fn spelling(&self) -> &'static Spelling {
+        &Spelling {
+            engine: "sqlite",
+            quote: '"',
+            escaped_string: None,
+            bytes: ("x'", "'"),
+            function_schema: "",
+            numbered_parameters: false,
+            no_limit: "-1",
+            fence: " LIMIT -1 OFFSET 0",
+            has_nulls_ordering: true,
+            has_full_text: false,
+            has_untyped_dates: true,
+            row_keyword: "",
+        }
+    }
+
+    fn grammar(&self) -> &'static Grammar {
+        &crate::grammar::GRAMMAR
+    }
+
+    // The 'auto' modifier reads a number as a Julian day or a Unix time, by its size.
+    fn idiom(&self, idiom: Idiom) -> &'static str {
+        match idiom {
+            Idiom::AsText => "CAST({0} AS TEXT)",
+            Idiom::Exact => "({0} COLLATE BINARY)",
+            Idiom::Instant => "julianday({0}, 'auto')",
+            Idiom::Like => r"({0} LIKE {1} ESCAPE '\')",
+            Idiom::LikeExactly => "({0} GLOB datagate_glob({1}))",
+            Idiom::LikeIgnoringCase | Idiom::FullText => r"(datagate_fold({0}) LIKE datagate_fold({1}) ESCAPE '\')",
+            Idiom::ArrayContains => "(EXISTS (SELECT 1 FROM json_each({0}) WHERE value = {1}))",
+            Idiom::Bucket(Period::Hour) => "strftime('%Y-%m-%dT%H:00:00', {0}, 'auto')",
+            Idiom::Bucket(Period::Day) => "date({0}, 'auto')",
+            Idiom::Bucket(Period::Week) => "date({0}, 'auto', '-6 days', 'weekday 1')",
+            Idiom::Bucket(Period::Month) => "date({0}, 'auto', 'start of month')",
+            Idiom::Bucket(Period::Quarter) => {
+                "date({0}, 'auto', 'start of month', '-' || ((strftime('%m', {0}, 'auto') - 1) % 3) || ' months')"
+            }
+            Idiom::Bucket(Period::Year) => "date({0}, 'auto', 'start of year')",
+            Idiom::InUtc | Idiom::FromUtc | Idiom::ComparableJson => "{0}",
+            Idiom::JsonValue => "({0} -> {1})",
+            Idiom::JsonText => {
+                "(CASE WHEN json_type({0}, {1}) IN ('true', 'false') THEN json_type({0}, {1}) ELSE CAST({0} ->> {1} AS TEXT) END)"
+            }
+            Idiom::JsonNumber => {
+                "CAST(CASE WHEN json_type({0}, {1}) IN ('integer', 'real') THEN {0} ->> {1} END AS NUMERIC)"
+            }
+            Idiom::MaskRedact => "CAST('***' AS TEXT)",
+            Idiom::MaskLast4 => "CAST('***' || CASE WHEN length({0}) < 8 THEN '' ELSE substr({0}, -4) END AS TEXT)",
+            Idiom::MaskEmail => "CAST('***' || datagate_domain({0}) AS TEXT)",
+            Idiom::MaskHash => "CAST(substr(datagate_sha256({1} || {0}), 1, 20) AS TEXT)",
+        }
+    }
+}
