@@ -10,6 +10,8 @@ pub struct Catalog {
     pub dialect: &'static dyn Dialect,
     /// Where a bare name is looked for.
     pub default_schema: String,
+    /// Where SQL looks for a bare name next.
+    pub search_path: Vec<String>,
     pub tables: Vec<Arc<Table>>,
 }
 

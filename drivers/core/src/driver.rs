@@ -69,6 +69,7 @@ pub trait Driver: Send + Sync {
     fn run<'a>(&'a self, request: Request<'a>, sink: &'a mut dyn RowSink) -> Pending<'a, Result<()>>;
     /// Whether the account could write, were the session not held read-only.
     fn account_can_write(&self) -> Pending<'_, Result<bool>>;
+    fn ping(&self) -> Pending<'_, Result<()>>;
     fn warm(&self) -> Pending<'_, Result<()>>;
     fn pool_status(&self) -> PoolStatus;
     fn close(&self) -> Pending<'_, ()>;
@@ -81,6 +82,7 @@ pub trait Session: Send {
     fn details(&mut self, table: &Table) -> impl Future<Output = Result<Details>> + Send;
     fn run(&mut self, request: Request<'_>, sink: &mut dyn RowSink) -> impl Future<Output = Result<()>> + Send;
     fn account_can_write(&mut self) -> impl Future<Output = Result<bool>> + Send;
+    fn ping(&mut self) -> impl Future<Output = Result<()>> + Send;
 }
 
 /// Runs an expression on a pooled connection, and once more on a new one if that one turns out to be dead.
@@ -123,6 +125,10 @@ impl<C: Connector<Connection: Session>> Driver for Pool<C> {
 
     fn account_can_write(&self) -> Pending<'_, Result<bool>> {
         Box::pin(async move { on_connection!(self, |session| session.account_can_write().await) })
+    }
+
+    fn ping(&self) -> Pending<'_, Result<()>> {
+        Box::pin(async move { on_connection!(self, |session| session.ping().await) })
     }
 
     fn warm(&self) -> Pending<'_, Result<()>> {

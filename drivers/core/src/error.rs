@@ -4,7 +4,7 @@ use std::fmt;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Error {
     pub fault: Fault,
     /// For the operator. It never holds a secret or a caller's value, so a failed query gives only the engine's code.

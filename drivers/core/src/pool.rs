@@ -120,12 +120,12 @@ pub struct Lease<'p, C: Connector> {
 impl<C: Connector> Lease<'_, C> {
     /// Gives the connection back, unless it is still busy.
     pub fn finish<T>(mut self, result: Result<T>) -> Result<T> {
-        if self.pool.connections.manager().0.is_usable(&self) {
-            self.connection = None;
-        }
         if result.as_ref().is_err_and(|error| error.fault == Fault::ConnectionLost) {
             // Whatever killed this one has probably killed the idle ones too.
             self.pool.connections.retain(|_, _| false);
+            drop(self.connection.take().map(Object::take));
+        } else if self.pool.connections.manager().0.is_usable(&self) {
+            self.connection = None;
         }
         result
     }

@@ -117,7 +117,7 @@ pub async fn read(session: &mut MysqlSession, scope: &Scope) -> Result<Catalog> 
     };
     session.ask(&statements, take).await?;
     let tables = drafts.into_values().map(|draft| Arc::new(draft.finish(&mut types))).collect();
-    Ok(Catalog { dialect: session.dialect, default_schema: session.database.clone(), tables })
+    Ok(Catalog { dialect: session.dialect, default_schema: session.database.clone(), search_path: vec![], tables })
 }
 
 fn table(name: Name, row: Fields<'_>) -> Option<Table> {

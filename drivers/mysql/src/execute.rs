@@ -27,6 +27,10 @@ impl Session for MysqlSession {
         details::read(self, table).await
     }
 
+    async fn ping(&mut self) -> Result<()> {
+        self.connection.ping().await.map_err(classify)
+    }
+
     async fn account_can_write(&mut self) -> Result<bool> {
         details::account_can_write(self).await
     }

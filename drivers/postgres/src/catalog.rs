@@ -10,7 +10,7 @@ use datagate_core::catalog::{Catalog, Column, DataType, DataTypes, ForeignKey, K
 use datagate_core::error::Result;
 use tokio_postgres::types::{self, Type};
 
-use crate::connect::{CURRENT_SCHEMA, Fields, PostgresSession};
+use crate::connect::{Fields, PostgresSession, SEARCH_PATH};
 
 type Step = (&'static str, fn(&mut Builder, Fields<'_>) -> Option<()>);
 
@@ -47,15 +47,16 @@ const STEPS: [Step; 10] = [
 ];
 
 pub async fn read(session: &mut PostgresSession) -> Result<Catalog> {
-    let (mut builder, mut default_schema) = (Builder::default(), String::new());
+    let (mut builder, mut search_path) = (Builder::default(), vec![]);
     let take = |statement: usize, fields: Fields<'_>| match statement {
-        CURRENT_SCHEMA => default_schema = fields.text(0).to_owned(),
+        SEARCH_PATH => search_path.push(fields.text(0).to_owned()),
         // A row about an index or a system table finds nothing to attach to.
         _ => _ = STEPS[statement - 1].1(&mut builder, fields),
     };
     session.ask(&STEPS.map(|(sql, _)| sql), take).await?;
     let tables = builder.tables.into_values().map(|entry| Arc::new(entry.table)).collect();
-    Ok(Catalog { dialect: crate::DIALECT, default_schema, tables })
+    let default_schema = search_path.first().cloned().unwrap_or_default();
+    Ok(Catalog { dialect: crate::DIALECT, default_schema, search_path, tables })
 }
 
 #[derive(Default)]

@@ -145,11 +145,12 @@ impl PostgresSession {
         mut take: impl FnMut(usize, Fields<'_>) + Send,
     ) -> Result<()> {
         // The empty search path keeps users' objects out of these statements, and qualifies them in definitions.
-        const BEFORE: [&str; 4] = [
+        const BEFORE: [&str; 5] = [
             "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
             "SET LOCAL statement_timeout = 60000",
             "SET LOCAL jit = off",
-            "SELECT pg_catalog.current_schema(), pg_catalog.set_config('search_path', '', true)",
+            "SELECT pg_catalog.unnest(pg_catalog.current_schemas(false))",
+            "SET LOCAL search_path = ''",
         ];
         let script = [&BEFORE[..], statements, &["ROLLBACK"]].concat().join(";");
         self.watch.message_limit.store(CATALOG_MESSAGE_LIMIT, Relaxed);
@@ -158,7 +159,7 @@ impl PostgresSession {
         let (mut messages, mut finished) = (std::pin::pin!(messages), 0);
         while let Some(message) = messages.next().await {
             match message.map_err(|error| self.fault(&error))? {
-                SimpleQueryMessage::Row(row) => take(finished + 1 - BEFORE.len(), Fields(&row)),
+                SimpleQueryMessage::Row(row) => take((finished + 1usize).saturating_sub(BEFORE.len()), Fields(&row)),
                 SimpleQueryMessage::CommandComplete(_) => finished += 1,
                 _ => {}
             }
@@ -168,8 +169,8 @@ impl PostgresSession {
     }
 }
 
-/// The statement that [`PostgresSession::ask`] runs before those it is given, which are numbered from one.
-pub const CURRENT_SCHEMA: usize = 0;
+/// [`PostgresSession::ask`] gives the search path first. The statements that it is given are numbered from one.
+pub const SEARCH_PATH: usize = 0;
 
 #[derive(Clone, Copy)]
 pub struct Fields<'r>(&'r SimpleQueryRow);

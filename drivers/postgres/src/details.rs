@@ -6,7 +6,7 @@ use datagate_core::emit::{write_identifier, write_string};
 use datagate_core::error::Result;
 
 use crate::DIALECT;
-use crate::connect::{CURRENT_SCHEMA, Fields, PostgresSession};
+use crate::connect::{Fields, PostgresSession, SEARCH_PATH};
 
 /// Separates names inside one field. No identifier is likely to hold it, and one that does only hides a definition.
 const SEPARATOR: char = '\u{1f}';
@@ -124,7 +124,7 @@ pub async fn objects(session: &mut PostgresSession, wanted: Wanted<'_>) -> Resul
     };
     let mut objects = vec![];
     let take = |statement: usize, row: Fields<'_>| {
-        objects.extend((statement != CURRENT_SCHEMA).then(|| Object {
+        objects.extend((statement != SEARCH_PATH).then(|| Object {
             name: Name::new(row.text(0), row.text(1)),
             kind: wanted.kind,
             signature: row.text(2).to_owned(),
@@ -141,6 +141,6 @@ pub async fn account_can_write(session: &mut PostgresSession) -> Result<bool> {
     let sql = "SELECT FROM pg_class WHERE oid >= 16384 AND relkind IN ('r', 'p')
         AND (has_table_privilege(oid, 'DELETE, TRUNCATE') OR has_any_column_privilege(oid, 'INSERT, UPDATE')) LIMIT 1";
     let mut found = false;
-    session.ask(&[sql], |statement, _| found |= statement != CURRENT_SCHEMA).await?;
+    session.ask(&[sql], |statement, _| found |= statement != SEARCH_PATH).await?;
     Ok(found)
 }

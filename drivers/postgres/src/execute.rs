@@ -60,6 +60,10 @@ impl Session for PostgresSession {
         details::read(self, table).await
     }
 
+    async fn ping(&mut self) -> Result<()> {
+        self.client.batch_execute("").await.map_err(|error| self.fault(&error))
+    }
+
     async fn account_can_write(&mut self) -> Result<bool> {
         details::account_can_write(self).await
     }
@@ -89,7 +93,9 @@ impl Session for PostgresSession {
             }
         }
         let prepared = self.prepare(&key[..length], &parameters, request).await?;
-        self.statements.insert(key, prepared.clone());
+        if !reads_the_clock(&key) {
+            self.statements.insert(key, prepared.clone());
+        }
         self.execute(&prepared, &parameters, request, sink).await
     }
 }
@@ -198,6 +204,12 @@ impl PostgresSession {
         }
         Ok(true)
     }
+}
+
+/// A literal such as 'today' is turned into a date when its statement is prepared, so that statement cannot be kept.
+fn reads_the_clock(sql: &str) -> bool {
+    let mut words = sql.split(|character: char| !character.is_ascii_alphabetic() && character != '.');
+    words.any(|word| ["now", "today", "tomorrow", "yesterday"].iter().any(|moment| word.eq_ignore_ascii_case(moment)))
 }
 
 fn typed<'v>(parameters: &[&'v Value]) -> Vec<(Parameter<'v>, Type)> {

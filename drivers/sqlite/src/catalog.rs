@@ -45,7 +45,7 @@ pub fn read(connection: &Connection) -> Result<Catalog> {
         tables.push((table, sql.starts_with("CREATE VIRTUAL")));
     }
     let tables = link(tables).into_iter().map(Arc::new).collect();
-    Ok(Catalog { dialect: crate::DIALECT, default_schema: SCHEMA.to_owned(), tables })
+    Ok(Catalog { dialect: crate::DIALECT, default_schema: SCHEMA.to_owned(), search_path: vec![], tables })
 }
 
 fn classify(table: &mut Table, is_view: bool, sql: &str) {

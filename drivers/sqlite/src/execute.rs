@@ -70,6 +70,10 @@ impl Session for SqliteSession {
         rows.replay(sink)
     }
 
+    async fn ping(&mut self) -> Result<()> {
+        self.check_file()
+    }
+
     /// A file has no accounts, and is opened read-only.
     async fn account_can_write(&mut self) -> Result<bool> {
         Ok(false)

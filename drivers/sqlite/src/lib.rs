@@ -9,7 +9,8 @@ mod errors;
 mod execute;
 mod functions;
 mod grammar;
+mod sample;
 
 pub use connect::Sqlite;
 pub use dialect::DIALECT;
-pub use rusqlite;
+pub use sample::write_sample;

@@ -8,7 +8,7 @@ mod writer;
 pub use writer::{write_identifier, write_string};
 
 use crate::dialect::Dialect;
-use crate::tree::{Field, Query, Value};
+use crate::tree::{Field, Query, SourceId, Value};
 use writer::Writer;
 
 pub struct Statement<'q> {
@@ -20,8 +20,6 @@ pub struct Statement<'q> {
 pub enum Values {
     /// Bound where the tree says so.
     Bound,
-    /// All spelt as literals.
-    Spelt,
     /// All shown as `?`, for the audit log.
     Withheld,
 }
@@ -36,5 +34,12 @@ pub fn statement<'q>(query: &'q Query, dialect: &'static dyn Dialect, values: Va
 pub fn alias(field: Field, dialect: &'static dyn Dialect) -> String {
     let mut writer = Writer::new(dialect, Values::Bound);
     writer.field(field);
+    writer.finish().sql
+}
+
+/// The alias that a source is emitted under.
+pub fn source_alias(id: SourceId, dialect: &'static dyn Dialect) -> String {
+    let mut writer = Writer::new(dialect, Values::Bound);
+    writer.source_id(id);
     writer.finish().sql
 }

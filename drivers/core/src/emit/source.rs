@@ -23,8 +23,7 @@ impl<'q> Writer<'q> {
                 self.subquery(query);
                 self.aliased(*id);
             }
-            Source::Values { rows, fields, lateral, id } => {
-                self.words_if(*lateral, "LATERAL ");
+            Source::Values { rows, fields, id } => {
                 self.values(rows, fields);
                 self.aliased(*id);
             }

@@ -95,7 +95,7 @@ impl<'q> Writer<'q> {
     pub fn string(&mut self, text: &str) {
         match self.values {
             Values::Withheld => self.words("?"),
-            Values::Bound | Values::Spelt => write_string(&mut self.sql, text, self.spelling),
+            Values::Bound => write_string(&mut self.sql, text, self.spelling),
         }
     }
 

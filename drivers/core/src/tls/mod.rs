@@ -49,7 +49,9 @@ fn named_mode(address: &Address) -> Result<Option<Mode>> {
             Mode::VerifyFull
         }
         _ => {
-            return Err(Error::unavailable("sslmode must be disable, allow, prefer, require, verify-ca or verify-full"));
+            return Err(Error::unavailable(
+                "sslmode must be disable, allow, prefer, require, verify-ca or verify-full",
+            ));
         }
     }))
 }

@@ -133,7 +133,6 @@ pub enum Source {
     Values {
         rows: Vec<Vec<Expr>>,
         fields: Vec<Field>,
-        lateral: bool,
         id: SourceId,
     },
     /// `fields` ends with the ordinality column when there is one; typed fields declare a record's shape.

@@ -1,0 +1,94 @@
+//! The two front ends, structured arguments and SQL. Both resolve names against an exposed schema and give one tree.
+
+pub mod input;
+#[cfg(feature = "sql")]
+pub mod sql;
+pub mod structured;
+pub mod values;
+
+use datagate_core::grammar::Family;
+use datagate_core::tree::{Expr, Field, Query, SourceId, Value};
+
+use crate::policy::{Limits, ParameterType, SavedQuery, Schema};
+use crate::reply::{Heading, Page, Refusal, Result};
+
+/// A query, and how its rows are to be presented.
+pub struct Bound {
+    pub query: Query,
+    pub headings: Vec<Heading>,
+    pub page: Page,
+}
+
+/// Hands out the generated names of one statement.
+#[derive(Default)]
+pub struct Ids(u32);
+
+impl Ids {
+    pub fn source(&mut self) -> SourceId {
+        self.0 += 1;
+        SourceId(self.0)
+    }
+
+    pub fn field(&mut self) -> Field {
+        Field::Generated(self.source().0)
+    }
+}
+
+/// The LIMIT for a page: one row more, to learn whether it is the last.
+pub fn row_cap(rows: usize) -> Expr {
+    Expr::integer(i64::try_from(rows).unwrap_or(i64::MAX).saturating_add(1))
+}
+
+pub fn check_complexity(columns: usize, filters: usize, limits: &Limits) -> Result<()> {
+    let complexity = columns + 2 * filters;
+    if complexity <= limits.max_complexity {
+        return Ok(());
+    }
+    let hint =
+        format!("It counts {complexity} of {}: 1 for each column named and 2 for each filter.", limits.max_complexity);
+    Err(Refusal::denied("The request is more complex than the policy allows.").hint(hint))
+}
+
+/// An argument for a placeholder.
+#[derive(Clone)]
+pub enum Argument {
+    Typed(Value),
+    /// A string, which takes the type of the column that it meets.
+    Text(String),
+}
+
+/// Arguments to check a saved query with, before any call.
+pub fn sample_values(saved: &SavedQuery) -> Vec<Argument> {
+    let sample = |kind| match kind {
+        ParameterType::Integer | ParameterType::Number => Value::Integer(1),
+        ParameterType::Boolean => Value::Boolean(true),
+        ParameterType::String | ParameterType::Date | ParameterType::Timestamp => Value::Text(String::new()),
+    };
+    saved.parameters.iter().map(|parameter| Argument::Typed(sample(parameter.kind))).collect()
+}
+
+pub fn saved(saved: &SavedQuery, arguments: &[Argument], schema: &Schema) -> Result<Bound> {
+    query(&saved.sql, arguments, schema)
+}
+
+#[cfg(feature = "sql")]
+pub use sql::{check_syntax, query, view};
+
+#[cfg(not(feature = "sql"))]
+pub fn query(_: &str, _: &[Argument], _: &Schema) -> Result<Bound> {
+    Err(Refusal::denied("This build has no SQL front end."))
+}
+
+#[cfg(not(feature = "sql"))]
+pub fn check_syntax(_: &str, _: Family, _: usize) -> Result<()> {
+    Err(Refusal::denied("This build has no SQL front end."))
+}
+
+#[cfg(not(feature = "sql"))]
+pub fn view(_: &str, _: &Schema) -> Option<Query> {
+    None
+}
+
+pub fn family(schema: &Schema) -> Family {
+    schema.tables.dialect.grammar().family
+}

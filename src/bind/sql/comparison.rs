@@ -1,0 +1,106 @@
+//! Comparisons, where a column gives its type to the values that it meets.
+
+use datagate_core::catalog::Kind;
+use datagate_core::grammar::Family;
+use datagate_core::tree::{CastType, Comparison, Expr, Value};
+use sqlparser::ast;
+
+use super::scope::Clause;
+use super::{Binder, unsupported};
+use crate::bind::Argument;
+use crate::bind::input::LONGEST_LIST;
+use crate::bind::values::{Target, plain_number};
+use crate::reply::Result;
+
+fn kind_of(expr: &Expr) -> Option<Kind> {
+    let Expr::Column(column) = expr else { return None };
+    Some(if column.masked { Kind::Text } else { column.column().data_type.kind })
+}
+
+impl<'a> Binder<'a> {
+    pub(super) fn count_comparison(&mut self) {
+        self.comparisons += usize::from(self.clause() == Clause::Where);
+    }
+
+    pub(super) fn compare(&mut self, mut left: Expr, comparison: Comparison, mut right: Expr) -> Result<Expr> {
+        self.count_comparison();
+        self.adapt(&left, std::slice::from_mut(&mut right))?;
+        self.adapt(&right, std::slice::from_mut(&mut left))?;
+        Ok(left.compare(comparison, right))
+    }
+
+    pub(super) fn between(&mut self, operand: Expr, low: Expr, high: Expr) -> Result<Expr> {
+        self.count_comparison();
+        let mut ends = [low, high];
+        self.adapt(&operand, &mut ends)?;
+        let [low, high] = ends;
+        Ok(Expr::Between(Box::new([operand, low, high])))
+    }
+
+    pub(super) fn is_in(&mut self, operand: Expr, target: &'a ast::InTarget) -> Result<Expr> {
+        self.count_comparison();
+        match target {
+            ast::InTarget::Subquery(query) => Ok(Expr::InQuery(Box::new(operand), self.subquery(query)?)),
+            ast::InTarget::List(items) => {
+                let mut items = self.value_list(items)?;
+                // SQLite applies no affinity to the items of a list, so an argument that could be a number is there as both.
+                let as_text: Vec<_> =
+                    items.iter().filter(|item| self.numeric_text(&operand, item).is_some()).cloned().collect();
+                self.adapt(&operand, &mut items)?;
+                items.extend(as_text);
+                Ok(Expr::InList(Box::new(operand), items))
+            }
+            ast::InTarget::Unnest(_) | ast::InTarget::Table { .. } => {
+                Err(unsupported("IN without parentheses", "Use IN (SELECT ...)."))
+            }
+        }
+    }
+
+    /// Binds the literals that meet a column in a row condition, and types the arguments that meet one anywhere.
+    fn adapt(&mut self, operand: &Expr, values: &mut [Expr]) -> Result<()> {
+        let kind = kind_of(operand);
+        let can_bind = |value: &Expr| match (kind, value) {
+            (Some(kind), Expr::Literal(Value::Integer(_))) => kind.is_number(),
+            // MySQL would convert a bound text by the column's type, and a literal one by its own rules.
+            (Some(kind), Expr::Literal(Value::Text(_))) => kind == Kind::Text || self.family != Family::Mysql,
+            _ => false,
+        };
+        let binds = matches!(self.clause(), Clause::Where | Clause::On)
+            && values.len() <= LONGEST_LIST
+            && values.iter().all(can_bind);
+        for value in values {
+            if let Some(number) = self.numeric_text(operand, value) {
+                // The cast gives the comparison numeric affinity, so it holds whether the other side is 7 or '7'.
+                *value = Expr::Cast(
+                    Box::new(Expr::Bound(number)),
+                    CastType::Listed { name: "numeric", modifiers: vec![], dimensions: 0 },
+                );
+            }
+            match value {
+                Expr::Literal(literal) if binds => *value = Expr::Bound(std::mem::replace(literal, Value::Null)),
+                Expr::Parameter(number, given) => {
+                    let typed = kind.filter(|kind| kind.is_number() || matches!(kind, Kind::Boolean | Kind::Bytes));
+                    if let (Some(kind), Some(Argument::Text(text))) = (typed, self.arguments.get(*number)) {
+                        *given = Target { kind, enum_values: &[], family: self.family }
+                            .convert(text)
+                            .map_err(|refusal| refusal.at(format!("params[{number}]")))?;
+                        // With its new type it is no longer the parameter that other places know by this number.
+                        *number += self.arguments.len() * (1 + kind as usize);
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// SQLite never finds a text equal to a computed number, and arguments are advertised as strings.
+    fn numeric_text(&self, operand: &Expr, value: &Expr) -> Option<Value> {
+        let (Family::Sqlite, None | Some(Kind::Untyped), Expr::Parameter(number, _)) =
+            (self.family, kind_of(operand), value)
+        else {
+            return None;
+        };
+        if let Argument::Text(text) = self.arguments.get(*number)? { plain_number(text) } else { None }
+    }
+}

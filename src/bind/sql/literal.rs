@@ -1,0 +1,155 @@
+//! Literals, placeholders and type names.
+
+use datagate_core::catalog::Kind;
+use datagate_core::cell::from_hex;
+use datagate_core::grammar::Family;
+use datagate_core::tree::{CastType, Digits, Expr, Value};
+use sqlparser::ast::{self, Value as Written};
+
+use super::tokens::BINARY_TYPE;
+use super::{Binder, refuse_if, unsupported};
+use crate::bind::Argument;
+use crate::reply::{Refusal, Result};
+
+const MOST_DIMENSIONS: usize = 6;
+
+impl<'a> Binder<'a> {
+    pub(super) fn literal(&mut self, literal: &'a ast::ValueWithSpan) -> Result<Expr> {
+        self.location = literal.span.start;
+        let malformed = || Refusal::invalid("A number or binary literal is malformed.");
+        let value = match &literal.value {
+            Written::Null => Value::Null,
+            Written::Boolean(value) => Value::Boolean(*value),
+            Written::Number(digits, false) => {
+                let digits = digits.replace('_', "");
+                digits
+                    .parse()
+                    .ok()
+                    .map(Value::Integer)
+                    .or_else(|| Digits::parse(&digits).map(Value::Decimal))
+                    .ok_or_else(malformed)?
+            }
+            // The tokenizer gives the same token for 0x1F and x'1F', which only MySQL takes for the same thing.
+            Written::HexStringLiteral(digits) => {
+                match (self.family, self.text.between(literal.span.start, literal.span.end).starts_with('0')) {
+                    (Family::Postgres | Family::Sqlite, true) => {
+                        Value::Integer(i64::from_str_radix(digits, 16).map_err(|_| malformed())?)
+                    }
+                    (Family::Postgres, false) => {
+                        return Err(unsupported(
+                            "bit string literals",
+                            r"Cast a string: '0101'::varbit, or '\x1f'::bytea.",
+                        ));
+                    }
+                    (Family::Mysql | Family::Sqlite, _) => Value::Bytes(from_hex(digits).ok_or_else(malformed)?),
+                }
+            }
+            Written::Placeholder(name) => return self.parameter(name),
+            _ => Value::Text(self.string(literal)?),
+        };
+        Ok(Expr::Literal(value))
+    }
+
+    fn parameter(&self, name: &str) -> Result<Expr> {
+        let number = name.strip_prefix('$').and_then(|number| number.parse::<usize>().ok()?.checked_sub(1));
+        match number.and_then(|number| Some((number, self.arguments.get(number)?))) {
+            Some((number, Argument::Typed(value))) => Ok(Expr::Parameter(number, value.clone())),
+            Some((number, Argument::Text(text))) => Ok(Expr::Parameter(number, Value::Text(text.clone()))),
+            None => {
+                Err(unsupported("named placeholders and variables", "Write ? or $1, and give the value in params."))
+            }
+        }
+    }
+
+    pub(super) fn string(&self, literal: &ast::ValueWithSpan) -> Result<String> {
+        let text = match (&literal.value, self.family) {
+            (
+                Written::SingleQuotedString(text)
+                | Written::DoubleQuotedString(text)
+                | Written::NationalStringLiteral(text),
+                Family::Mysql,
+            ) => text.replace('\u{7}', "a").replace('\u{c}', "f"),
+            (Written::SingleQuotedString(text), _) => text.clone(),
+            (Written::EscapedStringLiteral(text) | Written::UnicodeStringLiteral(text), Family::Postgres) => {
+                let written = self.text.between(literal.span.start, literal.span.end);
+                // PostgreSQL takes these escapes for bytes, and the tokenizer for characters.
+                let has_high_byte = written
+                    .as_bytes()
+                    .windows(3)
+                    .any(|part| matches!(part, [b'\\', b'x', b'8'..=b'f'] | [b'\\', b'2' | b'3', b'0'..=b'7']));
+                refuse_if(
+                    has_high_byte && written.starts_with(['e', 'E']),
+                    "byte escapes above 127",
+                    r"Use \u escapes.",
+                )?;
+                text.clone()
+            }
+            (Written::DollarQuotedString(quoted), Family::Postgres) => quoted.value.clone(),
+            _ => return Err(unsupported("this kind of literal here", "Use a string in single quotes.")),
+        };
+        if text.contains('\0') { Err(Refusal::invalid("A text value cannot hold a NUL character.")) } else { Ok(text) }
+    }
+
+    /// Elsewhere a type's name before a string is a column and its alias.
+    pub(super) fn typed_string(&mut self, typed: &'a ast::TypedString) -> Result<Expr> {
+        let ast::TypedString { data_type, value, uses_odbc_syntax: _ } = typed;
+        self.location = value.span.start;
+        let cast = self.cast_type(data_type)?;
+        let is_dated = matches!(cast, CastType::Listed { name: "date" | "time" | "timestamp", .. });
+        refuse_if(
+            self.family == Family::Sqlite || (self.family == Family::Mysql && !is_dated),
+            "a type's name before a string",
+            "Use a plain string, or AS before an alias.",
+        )?;
+        Ok(Expr::Typed(cast, self.string(value)?))
+    }
+
+    pub(super) fn cast(&mut self, operand: Expr, data_type: &ast::DataType, has_format: bool) -> Result<Expr> {
+        refuse_if(has_format, "FORMAT in a cast", "")?;
+        Ok(Expr::Cast(Box::new(operand), self.cast_type(data_type)?))
+    }
+
+    /// Reads the type back from its text: words, then modifiers and array brackets anywhere among them.
+    pub(super) fn cast_type(&self, data_type: &ast::DataType) -> Result<CastType> {
+        let written = data_type.to_string().to_lowercase();
+        let element = written.trim_end_matches("[]");
+        let (before, rest) = element.split_once('(').unwrap_or((element, ")"));
+        let (modifiers, after) = rest.split_once(')').unwrap_or(("?", ""));
+        let words = format!("{before}{after}");
+        let name = self.grammar.type_name(if words == BINARY_TYPE {
+            "binary"
+        } else {
+            words.strip_prefix("pg_catalog.").unwrap_or(&words)
+        });
+        let modifiers =
+            modifiers.split_terminator(',').map(|number| number.trim().parse().ok()).collect::<Option<Vec<u32>>>();
+        let dimensions = u8::try_from((written.len() - element.len()) / 2)
+            .ok()
+            .filter(|count| usize::from(*count) <= MOST_DIMENSIONS);
+        let listed = name.zip(modifiers).zip(dimensions).map(|((name, modifiers), dimensions)| CastType::Listed {
+            name,
+            modifiers,
+            dimensions,
+        });
+        listed.or_else(|| self.type_of_column(&written)).ok_or_else(|| {
+            unsupported("this type", "Cast to a built-in type, or to the enum of a column in the query.")
+        })
+    }
+
+    fn type_of_column(&self, written: &str) -> Option<CastType> {
+        let plain = |name: &str| name.replace('"', "").to_lowercase();
+        let is_meant =
+            |name: &str| plain(name) == plain(written) || plain(name).ends_with(&format!(".{}", plain(written)));
+        let items = self.scopes.iter().flat_map(|scope| &scope.names.relations).flat_map(|relation| &relation.columns);
+        let mut columns =
+            items.filter_map(|item| if let Expr::Column(column) = &item.expr { Some(column) } else { None });
+        let found = columns.find(|column| {
+            let data_type = &column.column().data_type;
+            self.family == Family::Postgres
+                && !column.masked
+                && matches!(data_type.kind, Kind::Enum | Kind::Array | Kind::Text)
+                && is_meant(&data_type.name)
+        });
+        found.cloned().map(CastType::OfColumn)
+    }
+}

@@ -1,0 +1,157 @@
+//! Groups of rows, and figures over them.
+
+use datagate_core::catalog::Kind;
+use datagate_core::dialect::{Idiom, Period};
+use datagate_core::grammar::{Family, Function};
+use datagate_core::tree::{Call, Callee, Expr, Select};
+
+use super::condition::{Operand, Tester, combine};
+use super::select::{Builder, break_ties, ordering};
+use super::{Filter, Order};
+use crate::bind::input::each;
+use crate::bind::{Bound, family};
+use crate::policy::{Schema, pick};
+use crate::reply::{Page, Refusal, Result};
+
+pub struct Aggregate {
+    pub table: String,
+    pub operations: Vec<Operation>,
+    pub filters: Vec<Filter>,
+    pub group_by: Vec<Group>,
+    pub having: Vec<Filter>,
+    pub order_by: Vec<Order>,
+    pub page: Page,
+}
+
+pub struct Operation {
+    pub function: Function,
+    pub distinct: bool,
+    pub column: Option<String>,
+    pub alias: Option<String>,
+}
+
+pub struct Group {
+    pub column: String,
+    pub bucket: Option<Period>,
+}
+
+type Named<'s> = (String, Operand<'s>);
+
+impl Aggregate {
+    pub fn bind(&self, schema: &Schema) -> Result<Bound> {
+        let mut builder = Builder::new(schema, &self.table)?;
+        let mut outputs = each("group_by", &self.group_by, |group| group.bind(&mut builder))?;
+        let groups = outputs.len();
+        each("operations", &self.operations, |operation| {
+            let output = operation.bind(&mut builder)?;
+            if operation.alias.is_some() && outputs.iter().any(|(name, _)| *name == output.0) {
+                return Err(Refusal::invalid("Two outputs have the same name.").at("alias"));
+            }
+            outputs.push(output);
+            Ok(())
+        })?;
+        let filter = Expr::all(builder.filters(&self.filters)?);
+        let having = each("having", &self.having, |filter| {
+            let at = output_named(&outputs, &filter.column)?;
+            let mut operand = outputs[at].1.clone();
+            // MySQL knows a group key in HAVING only by its alias, and PostgreSQL only by its expression.
+            if at < groups && family(schema) == Family::Mysql {
+                operand.expr = Expr::Alias(Builder::field(at));
+            }
+            Ok((Tester { schema, exact: false }.test(&operand, filter.operator, &filter.values)?, filter.any))
+        })?;
+        builder.filter_count += having.len();
+        let by_output = |at: usize, descending| ordering(Expr::Ordinal(at), outputs[at].1.nullable, descending);
+        let mut order_by = each("order_by", &self.order_by, |order| {
+            Ok(by_output(output_named(&outputs, &order.column)?, order.descending))
+        })?;
+        break_ties(&mut order_by, (0..groups).map(|at| by_output(at, false)));
+        let select = Select {
+            filter,
+            group_by: (0..groups).map(Expr::Ordinal).collect(),
+            having: Expr::all(combine(having)),
+            ..Select::default()
+        };
+        builder.finish(select, outputs, order_by, self.page)
+    }
+}
+
+/// The hint lists no names, because aliases are the caller's own text.
+fn output_named(outputs: &[Named<'_>], name: &str) -> Result<usize> {
+    pick(name, outputs.iter().enumerate(), |(_, (name, _))| name).map(|(at, _)| at).ok_or_else(|| {
+        let hint = "Use an operation's alias or a group_by column. Without an alias, an operation is named like sum_total, or count.";
+        Refusal::invalid("The name is not one of this call's outputs.").hint(hint).at("column")
+    })
+}
+
+impl Group {
+    fn bind<'s>(&self, builder: &mut Builder<'s>) -> Result<Named<'s>> {
+        let (label, operand) = builder.value(&self.column).map_err(|refusal| refusal.at("column"))?;
+        let Some(period) = self.bucket else {
+            return Ok((label, Operand { expr: operand.comparable(), inside_json: None, ..operand }));
+        };
+        let could_be_date = matches!(operand.kind, Kind::Text | Kind::Untyped | Kind::Integer)
+            && builder.schema.tables.dialect.spelling().has_untyped_dates;
+        if !operand.kind.is_dated() && !could_be_date {
+            return Err(Refusal::invalid("A bucket needs a date or timestamp column.").at("bucket"));
+        }
+        let is_zoned = operand.kind == Kind::ZonedTimestamp;
+        let apply = |idiom, expr, applies: bool| if applies { Expr::Idiom(idiom, vec![expr]) } else { expr };
+        let start = Expr::Idiom(Idiom::Bucket(period), vec![apply(Idiom::InUtc, operand.expr, is_zoned)]);
+        let kind = match period {
+            Period::Hour if is_zoned => Kind::ZonedTimestamp,
+            Period::Hour => Kind::Timestamp,
+            _ => Kind::Date,
+        };
+        Ok((
+            label,
+            Operand {
+                operators: operand.operators,
+                ..Operand::computed(apply(Idiom::FromUtc, start, kind == Kind::ZonedTimestamp), kind)
+            },
+        ))
+    }
+}
+
+impl Operation {
+    fn bind<'s>(&self, builder: &mut Builder<'s>) -> Result<Named<'s>> {
+        let call = |argument: Expr| {
+            Expr::Call(Box::new(Call {
+                distinct: self.distinct,
+                ..Call::new(Callee::Listed(self.function), vec![argument])
+            }))
+        };
+        let count = |argument: Expr| Operand { nullable: false, ..Operand::computed(call(argument), Kind::Integer) };
+        let function = if self.distinct { "count_distinct" } else { self.function.name };
+        let Some(column) = self.column.as_deref().filter(|column| *column != "*") else {
+            if function != "count" {
+                return Err(Refusal::invalid("Only count works without a column.").at("column"));
+            }
+            return Ok((self.alias.clone().unwrap_or_else(|| function.to_owned()), count(Expr::Keyword("*"))));
+        };
+        let (label, operand) = builder.value(column).map_err(|refusal| refusal.at("column"))?;
+        let result = match self.function {
+            Function::COUNT => count(operand.scalar(false).comparable()),
+            Function::SUM | Function::AVG => {
+                let operand = operand.scalar(true);
+                if !operand.kind.is_number() && !matches!(operand.kind, Kind::Untyped | Kind::Other) {
+                    return Err(Refusal::invalid("sum and avg need a numeric column.").at("column"));
+                }
+                Operand::computed(
+                    call(operand.expr),
+                    if operand.kind == Kind::Other { Kind::Other } else { Kind::Decimal },
+                )
+            }
+            // Inside JSON, the numbers if there are any, and otherwise the texts.
+            _ if operand.inside_json.is_some() => {
+                let of_numbers = Expr::Idiom(Idiom::AsText, vec![call(operand.scalar(true).expr)]);
+                Operand::computed(
+                    Expr::call(Function::COALESCE, vec![of_numbers, call(operand.scalar(false).expr)]),
+                    Kind::Json,
+                )
+            }
+            _ => Operand { expr: call(operand.expr), nullable: true, ..operand },
+        };
+        Ok((self.alias.clone().unwrap_or_else(|| format!("{function}_{label}")), result))
+    }
+}

@@ -1,0 +1,270 @@
+//! One operator applied to one column, aggregate or JSON value.
+
+use datagate_core::catalog::Kind;
+use datagate_core::dialect::Idiom;
+use datagate_core::grammar::Family;
+use datagate_core::tree::{Comparison, Expr, SourceId, Value};
+
+use super::Operator;
+use crate::bind::family;
+use crate::bind::input::LONGEST_LIST;
+use crate::bind::values::{Target, bare_date, plain_number};
+use crate::policy::{ExposedColumn, ExposedTable, Schema};
+use crate::reply::{Refusal, Result};
+
+const MOST_WORDS: usize = 64;
+/// Each whole day becomes a range, and SQLite nests a chain of ORs.
+const MOST_DAYS: usize = LONGEST_LIST / 2;
+
+#[derive(Clone)]
+pub struct Operand<'s> {
+    pub expr: Expr,
+    pub kind: Kind,
+    pub nullable: bool,
+    pub enum_values: &'s [String],
+    pub operators: Option<&'s [Operator]>,
+    /// The document and the path, for a value inside JSON.
+    pub inside_json: Option<[Expr; 2]>,
+}
+
+impl<'s> Operand<'s> {
+    pub fn column(table: &'s ExposedTable, source: SourceId, column: &'s ExposedColumn) -> Self {
+        let stored = table.stored(column);
+        let enum_values = if column.mask.is_some() { &[] } else { stored.data_type.enum_values.as_slice() };
+        let (expr, kind) = (table.read(source, column), table.kind(column));
+        Self {
+            expr,
+            kind,
+            nullable: stored.nullable,
+            enum_values,
+            operators: column.operators.as_deref(),
+            inside_json: None,
+        }
+    }
+
+    pub fn computed(expr: Expr, kind: Kind) -> Self {
+        Self { expr, kind, nullable: true, enum_values: &[], operators: None, inside_json: None }
+    }
+
+    pub fn allows(&self, operator: Operator) -> bool {
+        self.operators.is_none_or(|allowed| allowed.contains(&operator))
+    }
+
+    /// The value inside JSON as text or as a number; any other operand as it is.
+    pub fn scalar(&self, as_number: bool) -> Self {
+        let Some(inside) = &self.inside_json else { return self.clone() };
+        let (idiom, kind) = if as_number { (Idiom::JsonNumber, Kind::Decimal) } else { (Idiom::JsonText, Kind::Text) };
+        Self { expr: Expr::Idiom(idiom, inside.to_vec()), kind, inside_json: None, ..*self }
+    }
+
+    /// In a form that can be grouped and sorted.
+    pub fn comparable(&self) -> Expr {
+        if self.kind == Kind::Json {
+            Expr::Idiom(Idiom::ComparableJson, vec![self.expr.clone()])
+        } else {
+            self.expr.clone()
+        }
+    }
+
+    fn text(&self) -> Expr {
+        if self.kind == Kind::Text { self.expr.clone() } else { Expr::Idiom(Idiom::AsText, vec![self.expr.clone()]) }
+    }
+}
+
+pub struct Tester<'s> {
+    pub schema: &'s Schema,
+    /// Text is compared byte by byte, as a row filter needs.
+    pub exact: bool,
+}
+
+/// A pattern that finds the text anywhere, taking its wildcards literally.
+fn substring_pattern(text: &str) -> Expr {
+    let escaped = text
+        .chars()
+        .flat_map(|character| matches!(character, '%' | '_' | '\\').then_some('\\').into_iter().chain([character]));
+    Expr::Bound(Value::Text(format!("%{}%", escaped.collect::<String>())))
+}
+
+pub fn contains_ignoring_case(operand: &Operand<'_>, text: &str) -> Expr {
+    Expr::Idiom(Idiom::LikeIgnoringCase, vec![operand.scalar(false).text(), substring_pattern(text)])
+}
+
+pub fn check_allowed(operand: &Operand<'_>, operator: Operator) -> Result<()> {
+    let Some(allowed) = operand.operators.filter(|_| !operand.allows(operator)) else { return Ok(()) };
+    let names: Vec<_> = allowed.iter().map(|operator| operator.name()).collect();
+    let hint = if names.is_empty() {
+        "It cannot be filtered on.".to_owned()
+    } else {
+        format!("It allows: {}.", names.join(", "))
+    };
+    Err(Refusal::denied("The policy does not allow this operator on this column.").hint(hint))
+}
+
+impl Tester<'_> {
+    /// There are as many values as the operator takes.
+    pub fn test(&self, operand: &Operand<'_>, operator: Operator, values: &[String]) -> Result<Expr> {
+        check_allowed(operand, operator).map_err(|refusal| refusal.at("operator"))?;
+        self.apply(operand, operator, values).map_err(|refusal| refusal.at("value"))
+    }
+
+    fn apply(&self, operand: &Operand<'_>, operator: Operator, values: &[String]) -> Result<Expr> {
+        let comparison = match operator {
+            Operator::IsNull | Operator::IsNotNull => {
+                return Ok(
+                    Expr::IsNull(Box::new(operand.scalar(false).expr)).negated_if(operator == Operator::IsNotNull)
+                );
+            }
+            Operator::Exists | Operator::NotExists => {
+                return Err(Refusal::invalid("exists and not_exists take a related table.").at("operator"));
+            }
+            Operator::Like | Operator::Ilike | Operator::Contains | Operator::FullText => {
+                return self.matches(&operand.scalar(false), operator, &values[0]);
+            }
+            _ if operand.kind == Kind::Json && operand.inside_json.is_none() => {
+                return Err(Refusal::invalid("A whole JSON value cannot be compared.")
+                    .hint("Compare a value inside it: column->key.")
+                    .at("column"));
+            }
+            Operator::Equals | Operator::In => return self.one_of(operand, values),
+            Operator::NotEquals | Operator::NotIn => return Ok(self.one_of(operand, values)?.negated_if(true)),
+            Operator::Between => {
+                let operand = operand.scalar(values.iter().all(|value| plain_number(value).is_some()));
+                let ends = [
+                    self.compare(&operand, Comparison::GreaterOrEqual, &values[0])?,
+                    self.compare(&operand, Comparison::LessOrEqual, &values[1])?,
+                ];
+                return Ok(Expr::And(ends.into()));
+            }
+            Operator::LessThan => Comparison::Less,
+            Operator::LessThanOrEqual => Comparison::LessOrEqual,
+            Operator::GreaterThan => Comparison::Greater,
+            Operator::GreaterThanOrEqual => Comparison::GreaterOrEqual,
+        };
+        self.compare(&operand.scalar(plain_number(&values[0]).is_some()), comparison, &values[0])
+    }
+
+    fn value(&self, operand: &Operand<'_>, text: &str) -> Result<Expr> {
+        let value = Target { kind: operand.kind, enum_values: operand.enum_values, family: family(self.schema) }
+            .convert(text)?;
+        Ok(self.comparable(operand.kind, Expr::Bound(value)))
+    }
+
+    fn comparable(&self, kind: Kind, expr: Expr) -> Expr {
+        if kind.is_dated() && self.schema.tables.dialect.spelling().has_untyped_dates {
+            Expr::Idiom(Idiom::Instant, vec![expr])
+        } else {
+            expr
+        }
+    }
+
+    /// The day that a bare date means, when the column can hold times of day.
+    fn whole_day(&self, operand: &Operand<'_>, text: &str) -> Option<jiff::civil::Date> {
+        let holds_times =
+            operand.kind.is_dated() && (operand.kind != Kind::Date || family(self.schema) == Family::Sqlite);
+        bare_date(text).filter(|_| holds_times)
+    }
+
+    fn compare(&self, operand: &Operand<'_>, comparison: Comparison, text: &str) -> Result<Expr> {
+        let left = self.comparable(operand.kind, operand.expr.clone());
+        let (comparison, text) = match (self.whole_day(operand, text).map(|day| day.tomorrow()), comparison) {
+            (Some(Ok(next)), Comparison::LessOrEqual) => (Comparison::Less, next.to_string()),
+            (Some(Ok(next)), Comparison::Greater) => (Comparison::GreaterOrEqual, next.to_string()),
+            (Some(Err(_)), Comparison::LessOrEqual | Comparison::Greater) => {
+                (comparison, format!("{text} 23:59:59.999"))
+            }
+            _ => (comparison, text.to_owned()),
+        };
+        Ok(left.compare(comparison, self.value(operand, &text)?))
+    }
+
+    fn one_of(&self, operand: &Operand<'_>, values: &[String]) -> Result<Expr> {
+        let list = |left: Expr, mut items: Vec<Expr>| match items.len() {
+            1 => left.compare(Comparison::Equal, items.remove(0)),
+            _ => Expr::InList(Box::new(left), items),
+        };
+        let (scalar, mut options) = (operand.scalar(false), vec![]);
+        let (days, points): (Vec<_>, Vec<_>) =
+            values.iter().partition(|value| self.whole_day(operand, value).is_some());
+        if days.len() > MOST_DAYS {
+            return Err(Refusal::invalid("The list holds more than 500 dates.").hint("Use between."));
+        }
+        for day in days {
+            options.push(Expr::And(vec![
+                self.compare(operand, Comparison::GreaterOrEqual, day)?,
+                self.compare(operand, Comparison::LessOrEqual, day)?,
+            ]));
+        }
+        let as_written = || points.iter().map(|text| Expr::Bound(Value::Text((*text).clone())));
+        let mut items = points.iter().map(|text| self.value(&scalar, text)).collect::<Result<Vec<_>>>()?;
+        if operand.kind == Kind::Untyped {
+            // Such a column can hold 7 or '7'.
+            items.extend(
+                as_written().zip(&points).filter(|(_, text)| plain_number(text).is_some()).map(|(item, _)| item),
+            );
+        }
+        if !items.is_empty() {
+            let mut found = list(self.comparable(operand.kind, scalar.expr.clone()), items);
+            if self.exact && scalar.kind.is_text() {
+                // The plain comparison stays, because an index can serve it.
+                let exact = |expr| Expr::Idiom(Idiom::Exact, vec![expr]);
+                found = Expr::And(vec![found, list(exact(scalar.text()), as_written().map(exact).collect())]);
+            }
+            options.push(found);
+        }
+        let numbers: Vec<_> = operand
+            .inside_json
+            .iter()
+            .flat_map(|_| values)
+            .filter_map(|text| plain_number(text))
+            .map(Expr::Bound)
+            .collect();
+        if !numbers.is_empty() {
+            // 5 and 5.0 are one number. For any other value this must be false, not NULL, or negating it would lose rows.
+            options.push(Expr::Postfix(Box::new(list(operand.scalar(true).expr, numbers)), "IS TRUE"));
+        }
+        Ok(Expr::any(options).unwrap_or_else(Expr::never))
+    }
+
+    fn matches(&self, operand: &Operand<'_>, operator: Operator, text: &str) -> Result<Expr> {
+        let like = if self.exact { Idiom::LikeExactly } else { Idiom::Like };
+        let bound = |text: &str| Expr::Bound(Value::Text(text.to_owned()));
+        Ok(match operator {
+            _ if operand.kind == Kind::Bytes => {
+                return Err(Refusal::invalid("A binary column cannot be matched as text.").at("operator"));
+            }
+            Operator::Contains if operand.kind == Kind::Array => {
+                Expr::Idiom(Idiom::ArrayContains, vec![operand.expr.clone(), bound(text)])
+            }
+            Operator::Contains => Expr::Idiom(like, vec![operand.text(), substring_pattern(text)]),
+            Operator::FullText => {
+                let words: Vec<_> = text
+                    .split(|character: char| !character.is_alphanumeric())
+                    .filter(|word| !word.is_empty())
+                    .collect();
+                if words.is_empty() || words.len() > MOST_WORDS {
+                    return Err(Refusal::invalid("full_text takes from 1 to 64 words."));
+                }
+                if !self.schema.tables.dialect.spelling().has_full_text {
+                    return Ok(Expr::And(
+                        words.into_iter().map(|word| contains_ignoring_case(operand, word)).collect(),
+                    ));
+                }
+                let configuration = Expr::text(self.schema.rules.text_search_config.as_deref().unwrap_or("simple"));
+                Expr::Idiom(Idiom::FullText, vec![operand.text(), bound(text), configuration])
+            }
+            _ if (text.len() - text.trim_end_matches('\\').len()) % 2 == 1 => {
+                return Err(Refusal::invalid("The pattern ends in a backslash, which escapes nothing.")
+                    .hint(r"Write \\ for a backslash."));
+            }
+            Operator::Ilike => Expr::Idiom(Idiom::LikeIgnoringCase, vec![operand.text(), bound(text)]),
+            _ => Expr::Idiom(like, vec![operand.text(), bound(text)]),
+        })
+    }
+}
+
+/// All the conditions must hold, except that of those marked `any` one is enough.
+pub fn combine(conditions: impl IntoIterator<Item = (Expr, bool)>) -> Vec<Expr> {
+    let (any, all): (Vec<_>, Vec<_>) = conditions.into_iter().partition(|(_, any)| *any);
+    let any = Expr::any(any.into_iter().map(|(condition, _)| condition).collect());
+    all.into_iter().map(|(condition, _)| condition).chain(any).collect()
+}

@@ -1,0 +1,79 @@
+//! Commands and flags.
+
+use std::path::PathBuf;
+
+use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint, value_parser};
+
+use crate::config::{Flags, Result};
+
+const EXAMPLES: &str = "Examples:
+  datagate demo                                   Try it on a sample database
+  datagate init postgres://reader@localhost/shop  Write a starter policy
+  datagate check --config datagate.toml           See what the policy exposes
+  datagate --config datagate.toml                 Serve it
+  datagate shop.db --allow '*' --sql              Serve every table of a SQLite file";
+
+fn shared_flags() -> [Arg; 5] {
+    let flag = |name: &'static str, value: &'static str, help: &'static str| {
+        Arg::new(name).long(name).value_name(value).help(help).global(true)
+    };
+    [
+        flag("config", "FILE", "The configuration file [env: DATAGATE_CONFIG]")
+            .value_parser(value_parser!(PathBuf))
+            .value_hint(ValueHint::FilePath),
+        flag("profile", "NAME", "The profile to use [env: DATAGATE_PROFILE]"),
+        flag("var", "KEY=VALUE", "A variable for row filters; repeat a key to give a list").action(ArgAction::Append),
+        flag("allow", "PATTERN", "Expose matching tables, or Redis keys, without a policy file")
+            .action(ArgAction::Append),
+        Arg::new("sql").long("sql").help("Offer the query tool").action(ArgAction::SetTrue).global(true),
+    ]
+}
+
+pub fn command() -> Command {
+    let target = || Arg::new("target").value_name("URL").help("A database URL, or the path of a SQLite file");
+    let subcommand = |name: &'static str, about: &'static str| Command::new(name).about(about);
+    let demo =
+        subcommand("demo", "Write a sample shop and policy, make a few calls, and print the client configuration")
+            .arg(Arg::new("folder").value_name("DIR").help("Where to write them [default: datagate-demo]"));
+    Command::new("datagate")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about("Lets AI assistants read a database over MCP, seeing only what a policy allows.\nWithout a command, it serves.")
+        .after_help(EXAMPLES)
+        .arg(target())
+        .args(shared_flags())
+        .arg(Arg::new("transport").long("transport").value_name("T").help("stdio (the default), streamable-http or sse [env: MCP_TRANSPORT]"))
+        .subcommands(cfg!(feature = "sqlite").then_some(demo))
+        .subcommand(subcommand("init", "Write a starter datagate.toml (or --config FILE) from a live database; never overwrites").arg(target()))
+        .subcommand(
+            subcommand("check", "Show what the policy exposes, masks and hides; exit 1 if it is broken")
+                .arg(target())
+                .arg(Arg::new("json").long("json").help("Print the report as JSON").action(ArgAction::SetTrue)),
+        )
+        .subcommand(
+            subcommand("call", "Make one tool call and print its reply; exit 1 if it is refused")
+                .arg(Arg::new("tool").value_name("TOOL").required(true).help("Such as list_tables or select"))
+                .arg(Arg::new("arguments").value_name("JSON").help(r#"Such as '{"table":"orders"}', or - to read them from stdin"#))
+                .arg(target()),
+        )
+        .subcommand(subcommand("completions", "Print a completion script").arg(Arg::new("shell").required(true).value_parser(value_parser!(clap_complete::Shell))))
+}
+
+/// `own` is the subcommand's part of `all`, or all of it when there is none.
+pub fn flags(all: &ArgMatches, own: &ArgMatches) -> Result<Flags> {
+    let text = |matches: &ArgMatches, name: &str| matches.try_get_one::<String>(name).ok().flatten().cloned();
+    let texts = |name: &str| own.get_many::<String>(name).into_iter().flatten();
+    let mut flags = Flags {
+        target: text(own, "target").or_else(|| text(all, "target")),
+        config: own.get_one::<PathBuf>("config").cloned(),
+        profile: text(own, "profile"),
+        allow: texts("allow").cloned().collect(),
+        sql: own.get_flag("sql"),
+        transport: text(all, "transport"),
+        ..Flags::default()
+    };
+    for pair in texts("var") {
+        let (key, value) = pair.split_once('=').ok_or("--var takes KEY=VALUE")?;
+        flags.variables.entry(key.to_owned()).or_default().push(value.to_owned());
+    }
+    Ok(flags)
+}

@@ -1,0 +1,166 @@
+//! The text of a starter policy, from a catalog.
+
+use std::collections::HashMap;
+
+use datagate_core::catalog::{Catalog, Name, Table, TableKind};
+
+use super::logging::printable;
+use super::personal::{Guess, guess, is_secret_table};
+use crate::policy::quote_part;
+use crate::policy::words::{stem, words};
+
+const WIDTH: usize = 110;
+
+const OPENING: &str = "\
+# Only the tables and columns listed below exist for the assistant. They were chosen by their names and types,
+# not by their data, so read the list once: look at each REVIEW, and delete whatever it should not see.
+[policy]
+sql = false  # true adds the query tool: any SELECT, under this same policy
+";
+
+/// JSON's strings are TOML's too, but for the delete character.
+pub fn string(text: &str) -> String {
+    serde_json::Value::from(text).to_string().replace('\u{7f}', r"\u007f")
+}
+
+fn key(name: &str) -> String {
+    let is_bare =
+        !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'));
+    if is_bare { name.to_owned() } else { string(name) }
+}
+
+fn array(name: &str, items: &[String]) -> String {
+    let line = format!("{name} = [{}]\n", items.join(", "));
+    if line.len() <= WIDTH {
+        return line;
+    }
+    let mut lines = vec![String::from(" ")];
+    for item in items {
+        match lines.last_mut() {
+            Some(line) if line.len() + item.len() < WIDTH => line.extend([" ", item, ","]),
+            _ => lines.push(format!("  {item},")),
+        }
+    }
+    format!("{name} = [\n{}\n]\n", lines.join("\n"))
+}
+
+fn comment(text: String) -> String {
+    format!("# {}\n", printable(&text))
+}
+
+fn stems(name: &str) -> Vec<String> {
+    words(name).iter().map(|word| stem(word).to_owned()).collect()
+}
+
+pub struct Starter<'c> {
+    catalog: &'c Catalog,
+    /// The tables to expose, by schema and the stems of their names.
+    by_stems: HashMap<(&'c str, Vec<String>), &'c Table>,
+}
+
+impl<'c> Starter<'c> {
+    /// The policy, and how many tables it exposes.
+    pub fn write(catalog: &'c Catalog) -> (String, usize) {
+        let mut tables: Vec<&Table> = catalog
+            .tables
+            .iter()
+            .map(|table| &**table)
+            .filter(|table| table.parents.is_empty() && table.kind != TableKind::Internal)
+            .collect();
+        tables.sort_by_key(|table| (table.name.schema != catalog.default_schema, &table.name));
+        let (listed, left_out): (Vec<_>, Vec<_>) =
+            tables.into_iter().partition(|table| reason_to_omit(table).is_none());
+        let starter = Self {
+            catalog,
+            by_stems: listed
+                .iter()
+                .map(|table| ((table.name.schema.as_str(), stems(&table.name.name)), *table))
+                .collect(),
+        };
+        let mut text = OPENING.to_owned();
+        text.extend(listed.iter().map(|table| starter.entry(table)));
+        if !left_out.is_empty() {
+            text +=
+                "\n# Left out. An entry like those above exposes one; a view then shows all that it reads, unmasked.\n";
+            text.extend(left_out.iter().map(|table| {
+                comment(format!("  {} ({})", starter.label(&table.name), reason_to_omit(table).unwrap_or_default()))
+            }));
+        }
+        (text, listed.len())
+    }
+
+    fn label(&self, Name { schema, name }: &Name) -> String {
+        if *schema == self.catalog.default_schema {
+            quote_part(name)
+        } else {
+            format!("{}.{}", quote_part(schema), quote_part(name))
+        }
+    }
+
+    fn entry(&self, table: &Table) -> String {
+        let (mut columns, mut masks, mut notes) = (vec![], vec![], Vec::<(String, Vec<&str>)>::new());
+        let is_plain = |position: &usize| matches!(guess(&table.columns[*position]), Guess::Plain | Guess::Doubtful(_));
+        for column in table.columns.iter().filter(|column| !column.unreadable) {
+            let reveals = column.generated_from.as_ref().is_some_and(|inputs| !inputs.iter().all(is_plain));
+            let guess = if reveals {
+                Guess::LeftOut("generated from a column that is masked or left out")
+            } else {
+                guess(column)
+            };
+            columns.extend((!matches!(guess, Guess::LeftOut(_))).then(|| string(&column.name)));
+            let note = match guess {
+                Guess::Plain => continue,
+                Guess::Masked(mask) => {
+                    masks.push(format!("{} = \"{}\"", key(&column.name), mask.name()));
+                    continue;
+                }
+                Guess::LeftOut(why) => format!("Left out, {why}"),
+                Guess::Doubtful(why) => format!("REVIEW, {why}"),
+            };
+            match notes.iter_mut().find(|(known, _)| *known == note) {
+                Some((_, names)) => names.push(&column.name),
+                None => notes.push((note, vec![&column.name])),
+            }
+        }
+        let mut text = format!("\n[policy.tables.{}]\n{}", key(&self.label(&table.name)), array("columns", &columns));
+        text.extend((!masks.is_empty()).then(|| format!("mask = {{ {} }}\n", masks.join(", "))));
+        let references: Vec<_> =
+            (0..table.columns.len()).filter_map(|position| self.undeclared_key(table, position)).collect();
+        text.extend((!references.is_empty()).then(|| {
+            format!(
+                "# Keys that the schema does not declare, guessed from their names:\nreferences = {{ {} }}\n",
+                references.join(", ")
+            )
+        }));
+        text.extend(notes.into_iter().map(|(note, names)| comment(format!("{note}: {}", names.join(", ")))));
+        text
+    }
+
+    /// `customer_id` is taken to refer to the primary key of `customers`, if their types agree.
+    fn undeclared_key(&self, table: &Table, position: usize) -> Option<String> {
+        let column = &table.columns[position];
+        let mut name = stems(&column.name);
+        name.pop()
+            .filter(|last| last == "id" && !table.foreign_keys.iter().any(|key| key.columns.contains(&position)))?;
+        let target =
+            self.by_stems.get(&(table.name.schema.as_str(), name)).filter(|target| target.name != table.name)?;
+        let [target_key] = target.primary_key[..] else { return None };
+        let target_key = Some(&target.columns[target_key]).filter(|key| key.data_type.kind == column.data_type.kind)?;
+        Some(format!(
+            "{} = {}",
+            key(&column.name),
+            string(&format!("{}.{}", self.label(&target.name), quote_part(&target_key.name)))
+        ))
+    }
+}
+
+fn reason_to_omit(table: &Table) -> Option<&'static str> {
+    match table.kind {
+        _ if table.columns.iter().all(|column| column.unreadable || matches!(guess(column), Guess::LeftOut(_))) => {
+            Some("no column to show")
+        }
+        _ if is_secret_table(&table.name.name) => Some("looks like secrets or bookkeeping"),
+        TableKind::Table => None,
+        kind => Some(kind.label()),
+    }
+}

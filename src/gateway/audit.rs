@@ -1,0 +1,177 @@
+//! One JSON line for each call, written before its reply.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::time::Instant;
+
+use datagate_core::catalog::Table;
+use datagate_core::emit::{self, Values};
+use serde::Serialize;
+
+use crate::policy::{Schema, Sealed};
+use crate::reply::{Answer, Code, Refusal, Result};
+use crate::{config, lock};
+
+const FORMAT_VERSION: u8 = 1;
+
+pub struct Audit {
+    path: PathBuf,
+    log: Mutex<Log>,
+}
+
+struct Log {
+    /// Absent after a failed reopening; each call then tries again.
+    file: Option<File>,
+    /// The last line was cut short, so the next must start a new one.
+    is_torn: bool,
+}
+
+impl Audit {
+    pub fn open(path: PathBuf) -> config::Result<Self> {
+        let audit = Self { path, log: Mutex::new(Log { file: None, is_torn: false }) };
+        let file = audit
+            .open_file()
+            .map_err(|error| format!("cannot open AUDIT_LOG_PATH {}: {error}", audit.path.display()))?;
+        lock(&audit.log).file = Some(file);
+        Ok(audit)
+    }
+
+    fn open_file(&self) -> io::Result<File> {
+        let mut options = OpenOptions::new();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        options.create(true).append(true).open(&self.path)
+    }
+
+    /// For log rotation.
+    pub fn reopen(&self) {
+        lock(&self.log).file =
+            self.open_file().inspect_err(|error| log::error!("cannot reopen the audit log: {error}")).ok();
+    }
+
+    fn append(&self, line: &Line<'_>) -> io::Result<()> {
+        let mut bytes = Vec::with_capacity(1000);
+        bytes.push(b'\n');
+        serde_json::to_writer(&mut bytes, line)?;
+        bytes.push(b'\n');
+        let mut log = lock(&self.log);
+        let bytes = &bytes[usize::from(!log.is_torn)..];
+        let file = log.file.take().map_or_else(|| self.open_file(), Ok)?;
+        let file = log.file.insert(file);
+        let written = file.write(bytes)?;
+        let rest = file.write_all(&bytes[written..]);
+        log.is_torn = rest.is_err();
+        rest
+    }
+}
+
+#[derive(Serialize)]
+struct Line<'l> {
+    version: u8,
+    time: String,
+    request_id: Option<&'l str>,
+    caller: &'l str,
+    datasource: Option<&'l str>,
+    tool: &'l str,
+    tables: &'l [String],
+    columns: &'l [String],
+    statement: Option<&'l str>,
+    outcome: &'l str,
+    reason: Option<&'l str>,
+    rows: usize,
+    bytes: usize,
+    duration_ms: f64,
+}
+
+/// What is known of a call so far. If it is dropped unwritten, the call was cancelled.
+pub struct Record<'c> {
+    audit: Option<&'c Audit>,
+    caller: &'c str,
+    pub tool: &'c str,
+    pub started: Instant,
+    pub request_id: Option<String>,
+    pub datasource: Option<&'c str>,
+    pub tables: Vec<String>,
+    columns: Vec<String>,
+    pub statement: Option<String>,
+}
+
+impl<'c> Record<'c> {
+    pub fn new(audit: Option<&'c Audit>, caller: &'c str, tool: &'c str, started: Instant) -> Self {
+        Self {
+            audit,
+            caller,
+            tool,
+            started,
+            request_id: None,
+            datasource: None,
+            tables: vec![],
+            columns: vec![],
+            statement: None,
+        }
+    }
+
+    pub fn describe(&mut self, sealed: &Sealed, schema: &Schema) {
+        if self.audit.is_none() {
+            return;
+        }
+        let label = |table: &Table, column: Option<&str>| {
+            let qualifier = Some(table.name.schema.as_str()).filter(|name| *name != schema.tables.default_schema);
+            qualifier.into_iter().chain([table.name.name.as_str()]).chain(column).collect::<Vec<_>>().join(".")
+        };
+        self.tables = sealed.usage().tables.iter().map(|reference| label(&reference.table, None)).collect();
+        self.columns =
+            sealed.usage().columns.iter().map(|column| label(&column.table, Some(&column.column().name))).collect();
+        for names in [&mut self.tables, &mut self.columns] {
+            names.sort_unstable();
+            names.dedup();
+        }
+        self.statement = Some(emit::statement(sealed.query(), schema.tables.dialect, Values::Withheld).sql);
+    }
+
+    fn append(&mut self, outcome: &str, reason: Option<&str>, answer: Option<&Answer>) -> io::Result<()> {
+        let Some(audit) = self.audit.take() else { return Ok(()) };
+        audit.append(&Line {
+            version: FORMAT_VERSION,
+            time: format!("{:.3}", jiff::Timestamp::now()),
+            request_id: self.request_id.as_deref(),
+            caller: self.caller,
+            datasource: self.datasource,
+            tool: self.tool,
+            tables: &self.tables,
+            columns: &self.columns,
+            statement: self.statement.as_deref(),
+            outcome,
+            reason,
+            rows: answer.map_or(0, |answer| answer.rows),
+            bytes: answer.map_or(0, |answer| answer.text.len()),
+            duration_ms: self.started.elapsed().as_micros() as f64 / 1000.0,
+        })
+    }
+
+    /// Withholds the result if the line cannot be written.
+    pub fn write(&mut self, result: Result<Answer>) -> Result<Answer> {
+        let written = match &result {
+            Ok(answer) => self.append("ok", None, Some(answer)),
+            Err(refusal) => self.append(refusal.code.name(), refusal.reason.as_deref().or(Some(refusal.message)), None),
+        };
+        written.map_err(|error| {
+            log::error!("cannot write the audit log, so the call fails: {error}");
+            Refusal::new(
+                Code::InternalError,
+                "The call could not be recorded in the audit log, so its answer is withheld.",
+            )
+        })?;
+        result
+    }
+}
+
+impl Drop for Record<'_> {
+    fn drop(&mut self) {
+        if let Err(error) = self.append("cancelled", None, None) {
+            log::error!("cannot write the audit log: {error}");
+        }
+    }
+}

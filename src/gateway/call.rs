@@ -1,0 +1,127 @@
+//! What a tool is given: its datasource, its deadline, and the only way to run a query.
+
+use std::future::Future;
+use std::sync::Arc;
+
+use datagate_core::driver::{Driver, Request};
+use datagate_core::error::{self, Error, Fault};
+use tokio::time::{Instant, timeout_at};
+
+use super::audit::Record;
+use super::{Access, Caller, Freshness, View};
+use crate::bind::Bound;
+use crate::policy::{Limits, Schema, Sealed};
+use crate::reply::{Answer, Format, Heading, Page, Refusal, Result, Table};
+
+pub struct Call<'c, 'r> {
+    pub caller: &'c Caller,
+    pub access: &'c Access,
+    pub format: Format,
+    pub request_id: Option<String>,
+    deadline: Instant,
+    record: &'r mut Record<'c>,
+}
+
+impl<'c, 'r> Call<'c, 'r> {
+    pub(super) fn new(
+        caller: &'c Caller,
+        access: &'c Access,
+        format: Format,
+        request_id: Option<String>,
+        record: &'r mut Record<'c>,
+    ) -> Self {
+        record.datasource = Some(access.name());
+        Self {
+            caller,
+            access,
+            format,
+            request_id,
+            deadline: Instant::from_std(record.started) + access.rules.limits.timeout,
+            record,
+        }
+    }
+
+    pub fn limits(&self) -> &'c Limits {
+        &self.access.rules.limits
+    }
+
+    pub fn driver(&self) -> Result<&'c Arc<dyn Driver>> {
+        self.access
+            .source
+            .backend
+            .sql()
+            .ok_or_else(|| Refusal::denied("The datasource is not available for this tool."))
+    }
+
+    pub fn table<'t>(&'t self, headings: &'t [Heading], page: Page) -> Table<'t> {
+        Table::new(self.format, headings, page, self.limits(), self.request_id.as_deref())
+    }
+
+    /// Names a table or a command in the audit log.
+    pub fn note(&mut self, table: Option<&str>, statement: Option<&str>) {
+        self.record.tables.extend(table.map(Into::into));
+        self.record.statement = statement.map(Into::into);
+    }
+
+    /// When time runs out the work is dropped, which stops it on the server.
+    pub async fn in_time<T>(&self, work: impl Future<Output = error::Result<T>>) -> error::Result<T> {
+        timeout_at(self.deadline, work)
+            .await
+            .unwrap_or_else(|_| Err(Error::new(Fault::Timeout, "timeout_secs ran out")))
+    }
+
+    pub async fn view(&self, freshness: Freshness) -> Result<Arc<View>> {
+        let view = timeout_at(self.deadline, self.access.view(freshness)).await;
+        view.map_err(|_| Error::unavailable("the catalog was not read within timeout_secs"))?
+    }
+
+    /// Resolves names, and once more against a fresh catalog if one of them misses.
+    pub async fn resolve<T>(
+        &self,
+        freshness: Freshness,
+        resolve: impl Fn(&Schema) -> Result<T>,
+    ) -> Result<(Arc<View>, T)> {
+        let view = self.view(freshness).await?;
+        let refusal = match resolve(&view.schema) {
+            Ok(found) => return Ok((view, found)),
+            Err(refusal) if refusal.missed.is_none() => return Err(refusal),
+            Err(refusal) => refusal,
+        };
+        let fresh = self.view(Freshness::AfterMiss).await?;
+        let found = if Arc::ptr_eq(&fresh, &view) { Err(refusal) } else { resolve(&fresh.schema) };
+        let explain = |refusal: Refusal| match refusal.missed.as_ref().and_then(|missed| fresh.exposure.explain(missed))
+        {
+            Some(reason) => refusal.because(reason),
+            None => refusal,
+        };
+        Ok((Arc::clone(&fresh), found.map_err(explain)?))
+    }
+
+    /// Binds and seals a query, and notes it for the audit log.
+    pub async fn compile(
+        &mut self,
+        freshness: Freshness,
+        bind: impl Fn(&Schema) -> Result<Bound>,
+    ) -> Result<(Arc<View>, Sealed, Vec<Heading>, Page)> {
+        let (view, Bound { query, headings, page }) = self.resolve(freshness, bind).await?;
+        let sealed = Sealed::new(query, view.schema.tables.dialect);
+        self.record.describe(&sealed, &view.schema);
+        Ok((view, sealed, headings, page))
+    }
+
+    pub async fn rows(&mut self, bind: impl Fn(&Schema) -> Result<Bound>) -> Result<Answer> {
+        let mut freshness = Freshness::Usual;
+        loop {
+            let (_, sealed, headings, page) = self.compile(freshness, &bind).await?;
+            let mut table = self.table(&headings, page);
+            let request = Request { query: sealed.query(), explain: false, bounds: table.bounds() };
+            let outcome = self.in_time(self.driver()?.run(request, &mut table)).await;
+            match table.finish(outcome) {
+                Err(refusal) if refusal.missed.is_some() && freshness == Freshness::Usual => {
+                    freshness = Freshness::AfterMiss
+                }
+                result => return result,
+            }
+        }
+    }
+}

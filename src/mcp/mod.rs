@@ -1,0 +1,13 @@
+//! The Model Context Protocol, in all five revisions. Every transport goes through one dispatcher.
+
+pub mod dispatch;
+#[cfg(feature = "http")]
+pub mod http;
+mod lines;
+pub mod message;
+mod revision;
+mod session;
+pub mod stdio;
+
+/// The longest message that is read.
+pub const LONGEST_MESSAGE: usize = 1 << 20;

@@ -1,0 +1,155 @@
+//! A client on a stream: its calls in flight, their cancellation, and its notifications.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use futures_util::future::{AbortHandle, Aborted, BoxFuture, abortable};
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use tokio::sync::watch;
+
+use super::LONGEST_MESSAGE;
+use super::dispatch::{self, Response, Subscription};
+use super::message::{Failure, INTERNAL_ERROR, Incoming};
+use crate::gateway::{Caller, Gateway};
+
+const MOST_RUNNING: usize = 32;
+const MOST_WAITING: usize = 1024;
+const MOST_SUBSCRIPTIONS: usize = 32;
+
+struct Running {
+    serial: u64,
+    id: Option<String>,
+    abort: AbortHandle,
+}
+
+pub struct Session {
+    gateway: Arc<Gateway>,
+    /// As of the last reload that the client was told of.
+    caller: Arc<Caller>,
+    reloads: watch::Receiver<()>,
+    waiting: VecDeque<Incoming>,
+    waiting_bytes: usize,
+    running: Vec<Running>,
+    calls: FuturesUnordered<BoxFuture<'static, (u64, Result<Response, Aborted>)>>,
+    serial: u64,
+    notices: VecDeque<Vec<u8>>,
+    subscriptions: Vec<Subscription>,
+    /// A legacy client hears of changes without subscribing.
+    pub is_legacy: bool,
+}
+
+impl Session {
+    pub fn new(gateway: Arc<Gateway>, caller: Arc<Caller>) -> Self {
+        Self {
+            reloads: gateway.reloads(),
+            gateway,
+            caller,
+            waiting: VecDeque::new(),
+            waiting_bytes: 0,
+            running: vec![],
+            calls: FuturesUnordered::new(),
+            serial: 0,
+            notices: VecDeque::new(),
+            subscriptions: vec![],
+            is_legacy: false,
+        }
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.waiting.len() < MOST_WAITING && self.waiting_bytes < LONGEST_MESSAGE
+    }
+
+    pub fn unanswered(&self) -> usize {
+        self.waiting.len() + self.running.len()
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.unanswered() == 0 && self.notices.is_empty()
+    }
+
+    pub fn accept(&mut self, incoming: Incoming) {
+        for id in incoming.cancellations() {
+            self.running.iter().filter(|call| call.id.as_deref() == Some(id)).for_each(|call| call.abort.abort());
+            self.subscriptions.retain(|subscription| subscription.id != id);
+            self.waiting.retain(|waiting| waiting.request().is_none_or(|request| request.id != id));
+            self.waiting_bytes = self.waiting.iter().map(|waiting| waiting.size).sum();
+        }
+        self.is_legacy |= incoming.request().is_some_and(|request| request.method == "initialize");
+        if incoming.needs_answer() {
+            self.waiting_bytes += incoming.size;
+            self.waiting.push_back(incoming);
+        }
+    }
+
+    pub fn subscribe(&mut self, subscription: Subscription) {
+        if self.subscriptions.len() == MOST_SUBSCRIPTIONS {
+            self.notices.push_back(self.subscriptions.remove(0).farewell());
+        }
+        self.subscriptions.push(subscription);
+    }
+
+    /// The caller under the current configuration. Nothing, once its token has been withdrawn.
+    fn current_caller(&self) -> Option<Arc<Caller>> {
+        self.gateway.find_caller(|caller| caller.name == self.caller.name && caller.token == self.caller.token)
+    }
+
+    fn start(&mut self, incoming: Incoming) {
+        self.waiting_bytes -= incoming.size;
+        self.serial += 1;
+        let (gateway, caller, serial) = (Arc::clone(&self.gateway), Arc::clone(&self.caller), self.serial);
+        let id = incoming.request().map(|request| request.id.clone());
+        let (call, abort) = abortable(async move { dispatch::answer(&gateway, &caller, incoming, None).await });
+        self.running.push(Running { serial, id, abort });
+        self.calls.push(call.map(move |response| (serial, response)).boxed());
+    }
+
+    fn follow_reload(&mut self) -> Option<()> {
+        let current = self.current_caller()?;
+        if std::mem::replace(&mut self.caller, current).tool_list != self.caller.tool_list {
+            let subscribed = self.subscriptions.iter().filter(|subscription| subscription.wants_tools).map(Some);
+            self.notices
+                .extend(self.is_legacy.then_some(None).into_iter().chain(subscribed).map(dispatch::tools_changed));
+        }
+        Some(())
+    }
+
+    /// The next message for the client, which is empty for a call that was cancelled. Nothing, if the session must end.
+    /// It is safe to drop this future. Calls start only with `can_start`, so a client that does not read holds few replies.
+    pub async fn next(&mut self, can_start: bool) -> Option<Vec<u8>> {
+        loop {
+            if self.reloads.has_changed().unwrap_or(false) {
+                self.reloads.mark_unchanged();
+                self.follow_reload()?;
+            }
+            if let Some(notice) = self.notices.pop_front() {
+                return Some(notice);
+            }
+            while let Some(incoming) = self.waiting.pop_front_if(|_| can_start && self.running.len() < MOST_RUNNING) {
+                self.start(incoming);
+            }
+            tokio::select! {
+                biased;
+                Some((serial, response)) = self.calls.next() => {
+                    self.running.retain(|call| call.serial != serial);
+                    let Ok(Response { body, subscription, .. }) = response else { return Some(vec![]) };
+                    subscription.into_iter().for_each(|subscription| self.subscribe(subscription));
+                    return Some(body);
+                }
+                Ok(()) = self.reloads.changed() => self.follow_reload()?,
+            }
+        }
+    }
+
+    /// Stops every call, and gives the last messages that the client is owed.
+    pub fn close(self) -> Vec<Vec<u8>> {
+        let failure = Failure::new(INTERNAL_ERROR, "The server stopped before the call had finished.", 503);
+        let running = self.running.iter().filter(|call| !call.abort.is_aborted()).filter_map(|call| call.id.as_deref());
+        let waiting = self.waiting.iter().filter_map(Incoming::request).map(|request| request.id.as_str());
+        running
+            .chain(waiting)
+            .map(|id| failure.response(Some(id)))
+            .chain(self.subscriptions.iter().map(Subscription::farewell))
+            .collect()
+    }
+}

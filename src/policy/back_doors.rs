@@ -1,0 +1,74 @@
+//! Other ways to a restricted table's data, which a wildcard must not open. Naming one opens it.
+
+use datagate_core::catalog::TableKind;
+
+use super::Tables;
+use super::expose::Draft;
+use super::pattern::same_ignoring_case;
+
+/// Whether the rules keep something of `guarded` back that `open` would show, were its data in both.
+fn withholds_more(guarded: &Draft<'_>, open: &Draft<'_>) -> bool {
+    let hides = |name: &str| {
+        let mut columns = guarded.table.columns.iter().enumerate();
+        columns.any(|(position, column)| {
+            same_ignoring_case(&column.name, name) && !column.unreadable && !guarded.is_plain(position)
+        })
+    };
+    let differs = |position: usize| {
+        let name = &open.table.columns[position].name;
+        let twin = guarded.table.position(name).and_then(|twin| guarded.columns[twin].as_ref().ok());
+        open.columns[position].as_ref().is_ok_and(|shown| {
+            hides(name) && twin.is_none_or(|twin| twin.mask != shown.mask || twin.operators != shown.operators)
+        })
+    };
+    guarded.is_denied || !guarded.rules.row_filter.is_empty() || (0..open.columns.len()).any(differs)
+}
+
+pub fn close(drafts: &mut [Draft<'_>], raw: &Tables) {
+    let mut closed = vec![];
+    let mut is_parent = vec![false; drafts.len()];
+    for (at, draft) in drafts.iter().enumerate() {
+        let parents = |at: usize| drafts[at].table.parents.iter().filter_map(|parent| raw.place_of(parent));
+        let mut ancestors: Vec<usize> = parents(at).collect();
+        while let Some(ancestor) = ancestors.pop() {
+            is_parent[ancestor] = true;
+            closed.extend(
+                withholds_more(draft, &drafts[ancestor])
+                    .then_some((ancestor, "it is the parent of a restricted table")),
+            );
+            ancestors.extend(parents(ancestor));
+        }
+        if draft.is_denied
+            || !(0..draft.columns.len()).all(|position| draft.is_plain(position))
+            || draft.rules.restricts()
+        {
+            let is_looser =
+                |other: &&usize| **other != at && (draft.rules.restricts() || withholds_more(draft, &drafts[**other]));
+            let namesakes = raw.namesakes(&draft.table.name.name).iter().filter(is_looser);
+            closed.extend(namesakes.map(|other| (*other, "a restricted table elsewhere has the same name")));
+        }
+        closed.extend((!draft.table.parents.is_empty()).then_some((at, "it is a partition or child of another table")));
+        closed.extend(
+            (draft.table.kind == TableKind::Internal).then_some((at, "it holds or serves the data of another object")),
+        );
+    }
+    for (at, reason) in closed {
+        if !drafts[at].is_named {
+            drafts[at].hide(format!("{reason}; name it to expose it"));
+        }
+    }
+    for (draft, is_parent) in drafts.iter_mut().zip(is_parent) {
+        // A plan would name a parent's children.
+        draft.explainable = draft.table.kind == TableKind::Table && !is_parent && draft.is_wholly_exposed();
+    }
+}
+
+/// Run last, since a mirror can be of a view.
+pub fn close_mirrors(drafts: &mut [Draft<'_>], raw: &Tables) {
+    for at in 0..drafts.len() {
+        let is_open = |name| raw.place_of(name).is_some_and(|original| drafts[original].is_wholly_exposed());
+        if !drafts[at].is_named && !drafts[at].table.mirrors.iter().all(is_open) {
+            drafts[at].hide("it serves the data of a table that is not wholly exposed; name it to expose it");
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Foreign keys, declared or given in `references`, between tables whose two ends are both plainly visible.
+
+use datagate_core::catalog::{ForeignKey, Name};
+
+use super::{ColumnPattern, Finding, Link, Rules, Severity, Tables};
+
+/// The key that one entry of `references` describes.
+fn reference(raw: &Tables, from: usize, column: &str, target: &ColumnPattern) -> Option<ForeignKey> {
+    let other = &raw.all()[raw.named(&target.table)?];
+    let target_column = other.stored(other.column(target.named_column()?)?).name.to_string();
+    let columns = vec![raw.all()[from].column(column)?.position];
+    Some(ForeignKey { name: None, columns, target: other.table.name.clone(), target_columns: vec![target_column] })
+}
+
+/// Each entry of `references`: its table, its column, and the key if both ends exist.
+fn references<'r>(
+    raw: &'r Tables,
+    rules: &'r Rules,
+) -> impl Iterator<Item = (&'r Name, &'r String, Option<ForeignKey>)> {
+    let entries = rules.tables.iter().filter_map(|(pattern, own)| Some((raw.named(pattern)?, own)));
+    entries.flat_map(move |(from, own)| {
+        own.references
+            .iter()
+            .map(move |(column, target)| (&raw.all()[from].table.name, column, reference(raw, from, column, target)))
+    })
+}
+
+fn configured(raw: &Tables, rules: &Rules) -> Vec<(Name, ForeignKey)> {
+    references(raw, rules).filter_map(|(table, _, key)| Some((table.clone(), key?))).collect()
+}
+
+pub fn connect(tables: &mut Tables, raw: &Tables, rules: &Rules) {
+    add_all(tables, configured(raw, rules));
+}
+
+pub fn connect_raw(raw: &mut Tables, rules: &Rules) {
+    add_all(raw, configured(raw, rules));
+}
+
+fn add_all(tables: &mut Tables, configured: Vec<(Name, ForeignKey)>) {
+    for from in 0..tables.list.len() {
+        let table = std::sync::Arc::clone(&tables.list[from].table);
+        let mut keys: Vec<_> = table.foreign_keys.iter().collect();
+        keys.sort_by_key(|key| (&key.columns, &key.target));
+        keys.into_iter().for_each(|key| _ = add(tables, from, key));
+    }
+    for (table, key) in configured {
+        _ = tables.place_of(&table).map(|from| add(tables, from, &key));
+    }
+}
+
+fn add(tables: &mut Tables, from: usize, key: &ForeignKey) -> Option<()> {
+    let to = tables.place_of(&key.target)?;
+    let (source, target) = (&tables.list[from], &tables.list[to]);
+    let target_columns = target.table.positions(key.target_columns.iter().map(String::as_str))?;
+    let is_repeat = source
+        .links
+        .iter()
+        .any(|link| (link.other, &link.columns, &link.other_columns) == (to, &key.columns, &target_columns));
+    if is_repeat || !source.shows_plainly(&key.columns) || !target.shows_plainly(&target_columns) {
+        return None;
+    }
+    let is_unique =
+        target.table.unique_keys.iter().any(|unique| unique.iter().all(|column| target_columns.contains(column)));
+    // MySQL numbers its unnamed keys among hidden ones.
+    let name = key.name.clone().filter(|name| !name.contains("_ibfk_"));
+    let back = Link {
+        name: name.clone(),
+        columns: target_columns.clone(),
+        other: from,
+        other_columns: key.columns.clone(),
+        is_unique: false,
+    };
+    tables.list[from].links.push(Link {
+        name,
+        columns: key.columns.clone(),
+        other: to,
+        other_columns: target_columns,
+        is_unique,
+    });
+    tables.list[to].referrers.push(back);
+    Some(())
+}
+
+pub fn findings(tables: &Tables, raw: &Tables, rules: &Rules) -> Vec<Finding> {
+    let broken = references(raw, rules).filter(|(_, _, key)| key.is_none());
+    let broken = broken.map(|(table, column, _)| {
+        format!("references for {}.{column} names a table or column that does not exist", table.name)
+    });
+    // The catalog's keys, since a neighbour holds the data whether or not its key is shown.
+    let open = tables.all().iter().filter(|entry| !entry.has_row_filter());
+    let neighbours = open.flat_map(|entry| {
+        let declared = entry.table.foreign_keys.iter().filter_map(|key| tables.place_of(&key.target));
+        let mut targets: Vec<_> = declared
+            .chain(entry.links.iter().map(|link| link.other))
+            .filter(|at| tables.all()[*at].has_row_filter())
+            .collect();
+        targets.sort_unstable();
+        targets.dedup();
+        targets.into_iter().map(|at| {
+            format!("{} has no row_filter, but refers to {}, which has one", entry.label, tables.all()[at].label)
+        })
+    });
+    broken.chain(neighbours).map(|text| Finding { severity: Severity::Warning, text }).collect()
+}

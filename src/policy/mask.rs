@@ -1,0 +1,39 @@
+//! Masks, as expressions that the engine computes before any of a caller's.
+
+use datagate_core::dialect::Idiom;
+use datagate_core::tree::{ColumnRef, Expr, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mask {
+    Redact,
+    Last4,
+    Email,
+    Hash,
+}
+
+impl Mask {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Redact => "redact",
+            Self::Last4 => "last4",
+            Self::Email => "email",
+            Self::Hash => "hash",
+        }
+    }
+
+    pub(super) fn over(self, column: ColumnRef, hash_key: &str) -> Expr {
+        let text = Expr::Idiom(Idiom::AsText, vec![Expr::Column(column)]);
+        let masked = match self {
+            Self::Redact => return Expr::Idiom(Idiom::MaskRedact, vec![]),
+            Self::Last4 => Expr::Idiom(Idiom::MaskLast4, vec![text.clone()]),
+            Self::Email => Expr::Idiom(Idiom::MaskEmail, vec![text.clone()]),
+            Self::Hash => {
+                return Expr::Idiom(Idiom::MaskHash, vec![text, Expr::Bound(Value::Text(hash_key.to_owned()))]);
+            }
+        };
+        let arms = vec![(Expr::Not(Box::new(Expr::IsNull(Box::new(text)))), masked)];
+        // The outer conversion gives the result text affinity on SQLite.
+        Expr::Idiom(Idiom::AsText, vec![Expr::Case { operand: None, arms, otherwise: None }])
+    }
+}

@@ -1,0 +1,21 @@
+//! Rules, and what they leave of a catalog. Everything that a caller can name comes from a [`Schema`].
+
+mod back_doors;
+mod columns;
+mod expose;
+mod fence;
+mod links;
+mod mask;
+mod pattern;
+mod rules;
+mod schema;
+mod seal;
+mod views;
+pub mod words;
+
+pub use expose::{Exposure, Finding, Severity};
+pub use mask::Mask;
+pub use pattern::{ColumnPattern, KeyPattern, TablePattern, quote_part};
+pub use rules::{Limits, Overflow, Parameter, ParameterType, Rules, SavedQuery, TableRules, Variables};
+pub use schema::{ExposedColumn, ExposedTable, Link, Schema, Tables, pick};
+pub use seal::{Sealed, Usage};

@@ -1,0 +1,64 @@
+//! Views and saved queries, judged by binding their SQL.
+
+use super::expose::Draft;
+use super::{Finding, Schema, Severity, Usage};
+use crate::bind;
+
+/// A wildcard exposes a view only if all that it reads is exposed without restriction.
+///
+/// The definition is bound against the raw schema. Against the exposed one, `*` would skip hidden columns and a hidden
+/// name could resolve to something else, while the engine would still read them.
+pub fn judge(drafts: &mut [Draft<'_>], raw: &Schema) {
+    let reads = |draft: &Draft<'_>| {
+        let mut query = bind::view(draft.table.definition.as_deref()?, raw)?;
+        let usage = Usage::of(&mut query);
+        let place = |table: &datagate_core::catalog::Table| raw.tables.place_of(&table.name);
+        let tables: Option<Vec<_>> = usage.tables.iter().map(|reference| place(&reference.table)).collect();
+        let columns: Option<Vec<_>> =
+            usage.columns.iter().map(|column| Some((place(&column.table)?, column.position))).collect();
+        tables.zip(columns)
+    };
+    let candidates =
+        drafts.iter().enumerate().filter(|(_, draft)| draft.table.kind.is_view() && draft.hidden_because.is_none());
+    let mut pending: Vec<_> = candidates.map(|(at, draft)| (at, reads(draft))).collect();
+    let mut is_safe = vec![false; drafts.len()];
+    loop {
+        let before = pending.len();
+        pending.retain(|(at, reads)| {
+            let Some((tables, columns)) = reads else { return true };
+            let is_open = |table: &usize| {
+                let draft = &drafts[*table];
+                let is_settled = draft.is_named
+                    || is_safe[*table]
+                    || (!draft.table.kind.is_view() && draft.table.mirrors.is_empty());
+                is_settled && draft.shows_every_row()
+            };
+            is_safe[*at] = tables.iter().all(is_open)
+                && columns.iter().all(|(table, position)| drafts[*table].is_plain(*position));
+            drafts[*at].shows_definition = is_safe[*at] && drafts[*at].is_wholly_exposed();
+            drafts[*at].explainable =
+                drafts[*at].shows_definition && tables.iter().all(|table| drafts[*table].explainable);
+            !is_safe[*at]
+        });
+        if pending.len() == before {
+            break;
+        }
+    }
+    for (at, reads) in pending {
+        if !drafts[at].is_named {
+            let why = if reads.is_some() {
+                "reads something hidden or restricted"
+            } else {
+                "has a definition that cannot be read or checked"
+            };
+            drafts[at].hide(format!("the view {why}; name it to expose it"));
+        }
+    }
+}
+
+pub fn check_saved_queries(schema: &Schema) -> impl Iterator<Item = Finding> {
+    schema.rules.queries.iter().filter_map(|saved| {
+        let refusal = bind::saved(saved, &bind::sample_values(saved), schema).err()?;
+        Some(Finding { severity: Severity::Error, text: format!("saved query {} cannot run: {refusal}", saved.name) })
+    })
+}

@@ -1,0 +1,68 @@
+//! The words in a name, and which names look like secrets.
+
+use datagate_core::catalog::{Column, Kind};
+
+const SECRET_WORDS: [&str; 17] = [
+    "password",
+    "passwords",
+    "passwd",
+    "passphrase",
+    "pwd",
+    "secret",
+    "secrets",
+    "token",
+    "credential",
+    "credentials",
+    "encrypted",
+    "otp",
+    "salt",
+    "dsn",
+    "authorization",
+    "apikey",
+    "privatekey",
+];
+const WORDS_BEFORE_SECRET_KEY: [&str; 5] = ["api", "access", "private", "secret", "signing"];
+
+/// Splits at punctuation, at digits and where the case changes: `APIKey2` is api, key, 2.
+pub fn words(name: &str) -> Vec<String> {
+    let (mut words, mut previous) = (Vec::<String>::new(), ' ');
+    let mut characters = name.chars().peekable();
+    while let Some(character) = characters.next() {
+        let starts_capitalised = character.is_uppercase()
+            && (previous.is_lowercase() || characters.peek().is_some_and(|next| next.is_lowercase()));
+        let continues =
+            previous.is_alphanumeric() && previous.is_numeric() == character.is_numeric() && !starts_capitalised;
+        match words.last_mut() {
+            _ if !character.is_alphanumeric() => {}
+            Some(word) if continues => word.extend(character.to_lowercase()),
+            _ => words.push(character.to_lowercase().collect()),
+        }
+        previous = character;
+    }
+    words
+}
+
+/// Gives a word and its plural the same form.
+pub fn stem(word: &str) -> &str {
+    const IRREGULAR: [(&str, &str); 2] = [("people", "person"), ("children", "child")];
+    let word = IRREGULAR.iter().find(|(plural, _)| *plural == word).map_or(word, |(_, singular)| singular);
+    let strip = |word: &'_ str, end: &str| word.strip_suffix(end).filter(|rest| rest.len() > 1).map(str::len);
+    let singular = ["ies", "ie", "es", "s", "e", "y"]
+        .iter()
+        .find_map(|end| strip(word, end))
+        .map_or(word, |length| &word[..length]);
+    singular.trim_end_matches('s')
+}
+
+pub fn looks_secret(column: &Column) -> bool {
+    let kind = column.data_type.kind;
+    if kind.is_number() || kind.is_dated() || matches!(kind, Kind::Boolean | Kind::Time | Kind::Enum) {
+        return false;
+    }
+    let words = words(&column.name);
+    let is_secret_key = |pair: &[String]| pair[1] == "key" && WORDS_BEFORE_SECRET_KEY.contains(&pair[0].as_str());
+    // `PassWord` splits in two.
+    let is_split_secret = |pair: &[String]| pair[0] == "pass" && pair[1] == "word";
+    words.iter().any(|word| SECRET_WORDS.contains(&word.as_str()))
+        || words.windows(2).any(|pair| is_secret_key(pair) || is_split_secret(pair))
+}

@@ -1,0 +1,108 @@
+//! `describe_table`. It reports no row estimate or size: having one would show that a table is not restricted.
+
+use datagate_core::catalog::{ConstraintKind, Details, ObjectKind};
+use serde_json::{Value, json};
+
+use super::objects::{self, shows};
+use super::schema::{Definition, text};
+use crate::bind::input::Object;
+use crate::gateway::{Call, Freshness, View};
+use crate::policy::{ExposedColumn, ExposedTable, Link};
+use crate::reply::{Answer, Format, Refusal, Result, document};
+
+/// The order of the keys in every entry.
+const KEYS: [&str; 13] = [
+    "name",
+    "type",
+    "nullable",
+    "default",
+    "values",
+    "mask",
+    "operators",
+    "columns",
+    "table",
+    "table_columns",
+    "definition",
+    "event",
+    "comment",
+];
+
+pub fn definition() -> Definition {
+    Definition::new(
+        "Show a table's columns, types, keys in both directions, indexes and constraints.",
+        json!({ "table": text() }),
+        &["table"],
+    )
+}
+
+pub async fn run(call: &mut Call<'_, '_>, mut arguments: Object) -> Result<Answer> {
+    let name = arguments.required_text("table");
+    arguments.finish()?;
+    let name = name?;
+    let (view, at) = call
+        .resolve(Freshness::Recent, |schema| schema.tables.labelled(&name).map_err(|refusal| refusal.at("table")))
+        .await?;
+    let entry = view.schema.table(at);
+    call.note(Some(&entry.label), None);
+    let mut details = call.in_time(call.driver()?.details(&entry.table)).await?;
+    details.indexes.sort_by(|one, other| one.0.cmp(&other.0));
+    details.constraints.sort_by(|one, other| one.definition.text.cmp(&other.definition.text));
+    let triggers = objects::visible(call, &view, ObjectKind::Trigger, Some(&entry.table.name)).await?;
+
+    let keys = |links: &[Link]| links.iter().map(|link| key(&view, entry, link)).collect();
+    let indexes = details.indexes.iter().filter(|(_, definition)| shows(&view, entry, definition));
+    let constraints = details.constraints.iter().filter(|constraint| shows(&view, entry, &constraint.definition));
+    let mut parts: Vec<(&str, Value)> = vec![
+        ("table", json!(entry.label)),
+        ("kind", json!(entry.table.kind.label())),
+        ("description", json!(entry.description)),
+        ("columns", entry.columns.iter().map(|exposed| column(&view, entry, exposed, &details)).collect()),
+        ("primary_key", json!(entry.primary_key().map(|key| entry.names(key)))),
+        ("foreign_keys", keys(&entry.links)),
+        ("referenced_by", keys(&entry.referrers)),
+        ("indexes", indexes.map(|(name, definition)| json!({ "name": name, "definition": definition.text })).collect()),
+        ("constraints", constraints.map(|found| json!({ "name": found.name, "type": kind_name(found.kind), "definition": found.definition.text })).collect()),
+        ("triggers", triggers.iter().map(|(_, trigger)| json!({ "name": trigger.name.name, "event": trigger.signature })).collect()),
+        ("definition", json!(entry.table.definition.as_deref().filter(|_| entry.shows_definition).map(str::trim))),
+        ("request_id", json!(call.request_id)),
+    ];
+    parts.retain(|(_, value)| !value.is_null() && value.as_array().is_none_or(|items| !items.is_empty()));
+    let text =
+        if call.format == Format::Json { document::json(&parts, &KEYS) } else { document::markdown(&parts, &KEYS) };
+    if text.len() > call.limits().max_output_bytes {
+        return Err(Refusal::denied("The reply would be larger than the policy allows.")
+            .hint("list_tables with search finds a table's columns by word."));
+    }
+    Ok(Answer { text, rows: entry.columns.len() })
+}
+
+fn column(view: &View, entry: &ExposedTable, exposed: &ExposedColumn, details: &Details) -> Value {
+    let stored = entry.stored(exposed);
+    let operators =
+        exposed.operators.as_ref().map(|operators| operators.iter().map(|operator| operator.name()).collect::<Value>());
+    let mut column =
+        json!({ "name": stored.name, "nullable": stored.nullable, "operators": operators, "comment": stored.comment });
+    if let Some(mask) = exposed.mask {
+        (column["type"], column["mask"]) = ("text".into(), mask.name().into());
+        return column;
+    }
+    let default =
+        details.defaults.iter().find(|(name, definition)| *name == *stored.name && shows(view, entry, definition));
+    column["type"] = stored.data_type.name.as_str().into();
+    column["default"] = json!(default.map(|(_, definition)| &definition.text));
+    column["values"] = json!(Some(&stored.data_type.enum_values).filter(|values| !values.is_empty()));
+    column
+}
+
+fn key(view: &View, entry: &ExposedTable, link: &Link) -> Value {
+    let other = view.schema.table(link.other);
+    json!({ "name": link.name, "columns": entry.names(&link.columns), "table": other.label, "table_columns": other.names(&link.other_columns) })
+}
+
+fn kind_name(kind: ConstraintKind) -> &'static str {
+    match kind {
+        ConstraintKind::Unique => "UNIQUE",
+        ConstraintKind::Check => "CHECK",
+        ConstraintKind::Exclusion => "EXCLUSION",
+    }
+}
