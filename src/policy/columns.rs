@@ -36,7 +36,7 @@ pub fn judge(table: &Table, rules: &Rules, own: &TableRules) -> Verdicts {
             () if !rules.show_secret_columns && looks_secret(column) && !is_shown(position) => {
                 return Err("looks like a secret; show_columns shows it");
             }
-            () if column.unreadable => return Err("the account may not read it"),
+            () if column.unreadable => return Err("the database does not let it be read"),
             () => {}
         }
         let own_masks =

@@ -284,7 +284,12 @@ fn restrict(draft: &mut Draft<'_>, at: usize, raw: &Schema, findings: &mut Vec<F
             .map_err(|refusal| format!("its row_filter is wrong {refusal}")),
     };
     if !draft.columns.iter().any(Result::is_ok) {
-        draft.hide("it has no visible column");
+        let is_unreadable = table.columns.iter().all(|column| column.unreadable);
+        draft.hide(if is_unreadable {
+            "the account may not read it, or it is a broken or unfilled view"
+        } else {
+            "it has no visible column"
+        });
     }
     match bound {
         Ok(bound) => bound.map(|(filter, problem)| {

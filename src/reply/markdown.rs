@@ -8,9 +8,12 @@ const NULL: &[u8] = b"_NULL_";
 pub fn write_text(out: &mut Vec<u8>, text: &str) {
     let bytes = text.as_bytes();
     let is_word = |at: usize| bytes.get(at).is_some_and(u8::is_ascii_alphanumeric);
+    // Emphasis needs a second run of asterisks to close it, so a mask stays readable.
+    let has_one_run = !text.trim_matches(|character| character != '*').contains(|character| character != '*');
     for (at, &byte) in bytes.iter().enumerate() {
         match byte {
             b'_' if at > 0 && is_word(at - 1) && is_word(at + 1) => out.push(byte),
+            b'*' if has_one_run => out.push(byte),
             b'|' | b'\\' | b'`' | b'*' | b'_' | b'[' | b']' | b'<' | b'&' | b'~' => out.extend([b'\\', byte]),
             b'\n' => out.extend_from_slice(b"<br>"),
             ..b' ' | 0x7f => out.extend_from_slice(format!("&#{byte};").as_bytes()),

@@ -17,7 +17,7 @@ type Step = (&'static str, fn(&mut Builder, Fields<'_>) -> Option<()>);
 const STEPS: [Step; 10] = [
     ("SELECT oid, nspname::text, has_schema_privilege(oid, 'USAGE') FROM pg_namespace", Builder::schema),
     (
-        "SELECT oid, relnamespace, relname, relkind, CASE WHEN relkind IN ('v', 'm') THEN pg_get_viewdef(oid) END
+        "SELECT oid, relnamespace, relname, relkind, CASE WHEN relkind IN ('v', 'm') THEN pg_get_viewdef(oid) END, relispopulated
          FROM pg_class WHERE oid >= 16384 AND relkind IN ('r', 'p', 'v', 'm', 'f')",
         Builder::table,
     ),
@@ -70,6 +70,7 @@ struct Builder {
 
 struct Entry {
     table: Table,
+    /// Its schema may be used, and it is not a materialized view that has never been filled.
     usable: bool,
     /// The attribute number of each column; dropped columns leave gaps.
     numbers: Vec<i32>,
@@ -120,7 +121,7 @@ impl Builder {
             definition: row.optional(4).map(Into::into),
             ..Table::default()
         };
-        self.tables.insert(row.number(0), Entry { table, usable: *usable, numbers: vec![] }).map(drop)
+        self.tables.insert(row.number(0), Entry { table, usable: *usable && row.flag(5), numbers: vec![] }).map(drop)
     }
 
     fn user_type(&mut self, row: Fields<'_>) -> Option<()> {

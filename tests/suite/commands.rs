@@ -1,0 +1,107 @@
+//! `demo`, `init`, `check`, `call` and `completions`.
+
+use serde_json::{Value, json};
+
+use crate::support::gateway::OPEN;
+use crate::support::{Database, Engine, Launch};
+use crate::{SHOP, assert_holds};
+
+#[test]
+fn the_demo_runs_twice_and_keeps_its_files() {
+    let mut launch = Launch::new().args(&["demo", "my demo"]);
+    for _ in 0..2 {
+        let (code, output) = launch.finish();
+        assert_eq!(code, 0, "{output}");
+        [
+            "***@alder.example",
+            r#"[["EU",3]]"#,
+            "policy_denied",
+            "mcpServers",
+            launch.path("my demo/datagate.toml").to_str().unwrap(),
+        ]
+        .iter()
+        .for_each(|wanted| assert_holds(&output, wanted));
+        assert!(!output.contains("Cedar") && !output.contains("not-a-real-hash"));
+    }
+}
+
+#[test]
+fn init_writes_a_careful_policy_that_check_accepts() {
+    for engine in Engine::direct() {
+        let extra = "CREATE TABLE reviews (id integer PRIMARY KEY, customer_id integer, body text, ssn varchar(11)); CREATE TABLE user_sessions (id integer);
+            CREATE VIEW everyone AS SELECT email FROM customers";
+        let database = Database::new(engine, &format!("{SHOP}{extra}"));
+        let mut launch = Launch::new().args(&["init", &database.url]);
+        let (code, output) = launch.finish();
+        assert_eq!(code, 0, "{output}");
+        let path = launch.path("datagate.toml");
+        ["claude mcp add", "Claude Desktop", "Cursor", "VS Code", path.to_str().unwrap()]
+            .iter()
+            .for_each(|wanted| assert_holds(&output, wanted));
+        let written = std::fs::read_to_string(&path).unwrap();
+        [
+            r#"email = "email", phone = "last4""#,
+            r#"customer_id = "customers.id""#,
+            "REVIEW, free text can hold anything: body",
+        ]
+        .iter()
+        .for_each(|wanted| assert_holds(&written, wanted));
+        let password = database.url.split([':', '@']).nth(2).unwrap_or("no password");
+        assert!(!written.contains(password) && !output.contains(password));
+
+        let variable = format!("DATAGATE_{}__MAIN__PASSWORD", engine.dialect().to_uppercase());
+        let (code, report) = Launch::new()
+            .env(&variable, password)
+            .args(&["check", "--json", "--config", path.to_str().unwrap()])
+            .finish();
+        assert_eq!(code, 0, "{report}");
+        let section = serde_json::from_str::<Value>(&report).unwrap()["datasources"][0].take();
+        assert_eq!(section["hidden"].as_object().unwrap().keys().collect::<Vec<_>>(), ["everyone", "user_sessions"]);
+        assert_eq!(
+            (&section["exposed"][0]["hidden_columns"], &section["exposed"][2]["columns"]),
+            (&json!({ "password_hash": "not in columns" }), &json!(["id", "customer_id", "body"]))
+        );
+
+        assert_eq!(launch.finish().0, 2);
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), written);
+    }
+}
+
+#[test]
+fn check_explains_warns_and_fails_on_a_broken_policy() {
+    let database = Database::new(Engine::Sqlite, SHOP);
+    let filter = "[policy.tables.customers]\nrow_filter = [{ column = 'store_id', operator = '=', value = 1 }]";
+    let saved = "[policy.queries.q]\ndescription = ''\nsql = 'SELECT password_hash FROM customers'";
+    for (policy, code, expected) in [
+        (OPEN.to_owned(), 0, "hidden: password_hash (looks like a secret"),
+        (format!("{OPEN}deny = ['*_old']"), 0, "deny `*_old` matches nothing"),
+        (format!("{OPEN}{filter}"), 0, "orders has no row_filter, but refers to customers"),
+        (format!("{OPEN}deny = ['custmers']"), 1, "deny `custmers` matches no table"),
+        (format!("{OPEN}deny_columns = ['customers.emial']"), 1, "customers is hidden: deny_columns names `emial`"),
+        (format!("{OPEN}{}", filter.replace("= 1", "= 'one'")), 1, "customers shows no rows"),
+        (format!("{OPEN}{saved}"), 1, "saved query q cannot run"),
+        (String::new(), 1, "no rule exposes anything"),
+    ] {
+        let (found, output) = Launch::on(&database.url, &policy).args(&["check"]).finish();
+        assert_eq!(found, code, "{output}");
+        assert_holds(&output, expected);
+    }
+    assert_holds(&Launch::on("absent.db", OPEN).args(&["check"]).finish().1, "absent.db: No such file");
+}
+
+#[test]
+fn call_exits_by_its_outcome() {
+    let database = Database::new(Engine::Sqlite, SHOP);
+    for (arguments, code, expected) in [
+        (&["call", "list_tables"][..], 0, "customers"),
+        (&["call", "select", r#"{"table":"absent"}"#], 1, "policy_denied"),
+        (&["call", "select", "{oops"], 1, "not valid JSON"),
+        (&["call", "selec"], 2, "there are: list_datasources"),
+        (&["completions", "bash"], 0, "--config"),
+        (&["--help"], 0, "datagate demo"),
+    ] {
+        let (found, output) = Launch::on(&database.url, OPEN).args(arguments).finish();
+        assert_eq!(found, code, "{output}");
+        assert_holds(&output, expected);
+    }
+}

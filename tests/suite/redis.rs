@@ -1,0 +1,184 @@
+//! `query_redis`, on Redis and on Valkey. Each test has a database number of its own.
+
+use serde_json::{Value, json};
+
+use crate::connections::{assert_outcome, has_ipv6};
+use crate::support::{Gateway, server_variable, test_home};
+use crate::{assert_holds, assert_refused};
+
+const POLICY: &str = "[policy]\nallow_keys = ['shop:*']\ndeny_keys = ['shop:*cost']\n";
+
+struct Store {
+    name: &'static str,
+    url: String,
+    connection: redis::Connection,
+}
+
+impl Store {
+    fn all(database: u8) -> impl Iterator<Item = Self> {
+        ["REDIS", "VALKEY"].into_iter().filter_map(move |name| {
+            let url = format!("{}/{database}", server_variable(&format!("{name}_URL"))?);
+            let mut store =
+                Self { name, connection: redis::Client::open(url.as_str()).unwrap().get_connection().unwrap(), url };
+            store.run("FLUSHDB");
+            Some(store)
+        })
+    }
+
+    /// Commands are separated by semicolons, and their words by spaces.
+    fn run(&mut self, script: &str) {
+        for words in script.split(';').map(|command| command.split_whitespace().collect::<Vec<_>>()) {
+            redis::cmd(words[0]).arg(&words[1..]).exec(&mut self.connection).unwrap();
+        }
+    }
+
+    fn lua(&mut self, script: &str) {
+        redis::cmd("EVAL").arg(script).arg(0).exec(&mut self.connection).unwrap();
+    }
+}
+
+fn ask(gateway: &mut Gateway, line: &str) -> Value {
+    let words: Vec<_> = line.split(' ').collect();
+    gateway.call("query_redis", json!({ "command": words[0], "args": words[1..] }))
+}
+
+#[test]
+fn every_command_gives_the_servers_answer() {
+    for mut store in Store::all(1) {
+        store.run(
+            "MSET shop:name Corner shop:cost 7 other x; HSET shop:h a 1 b 2; RPUSH shop:l p q r; SADD shop:s m; ZADD shop:z 1.5 a 2 b inf c;
+             XADD shop:x 1-1 k v; XADD shop:x 2-1 k w",
+        );
+        store.lua(r"redis.call('SET', 'shop:\255', '\0\255')");
+        let mut gateway = Gateway::on(&store.url, POLICY);
+        assert_eq!(gateway.tool_names(), ["list_datasources", "query_redis"]);
+        for (line, rows) in [
+            ("get shop:name", json!([["Corner"]])),
+            ("GET shop:none", json!([[null]])),
+            (r"GET \x73686f703aff", json!([[r"\x00ff"]])),
+            ("MGET shop:name shop:h", json!([["shop:name", "Corner"], ["shop:h", null]])),
+            ("STRLEN shop:name", json!([[6]])),
+            ("EXISTS shop:name shop:none shop:h", json!([[2]])),
+            ("TYPE shop:z", json!([["zset"]])),
+            ("TTL shop:name", json!([[-1]])),
+            ("HGET shop:h b", json!([["2"]])),
+            ("HMGET shop:h a z", json!([["a", "1"], ["z", null]])),
+            ("HGETALL shop:h", json!([["a", "1"], ["b", "2"]])),
+            ("HKEYS shop:h", json!([["a"], ["b"]])),
+            ("HLEN shop:h", json!([[2]])),
+            ("HEXISTS shop:h a", json!([[1]])),
+            ("LRANGE shop:l -2 99", json!([["q"], ["r"]])),
+            ("LRANGE shop:l 2 1", json!([])),
+            ("LLEN shop:l", json!([[3]])),
+            ("SMEMBERS shop:s", json!([["m"]])),
+            ("SISMEMBER shop:s n", json!([[0]])),
+            ("SRANDMEMBER shop:s -2", json!([["m"], ["m"]])),
+            ("SCARD shop:s", json!([[1]])),
+            ("ZRANGE shop:z 0 -1 WITHSCORES", json!([["a", 1.5], ["b", 2.0], ["c", "Infinity"]])),
+            ("ZRANGE shop:z +inf (1.5 BYSCORE REV LIMIT 1 5", json!([["b"]])),
+            ("ZSCORE shop:z a", json!([[1.5]])),
+            ("ZCARD shop:z", json!([[3]])),
+            ("XRANGE shop:x - + COUNT 1", json!([["1-1", { "k": "v" }]])),
+            ("XLEN shop:x", json!([[2]])),
+            ("SCAN 0 MATCH *e TYPE string", json!([["shop:name"]])),
+        ] {
+            assert_eq!(ask(&mut gateway, line)["rows"], rows, "{line}");
+        }
+        for line in [
+            "SET shop:name x",
+            "GETDEL shop:name",
+            "KEYS *",
+            "EVAL x 0",
+            "GET other",
+            "MGET shop:name shop:cost",
+            "EXISTS shop:name other",
+            r"GET \x6f74686572",
+        ] {
+            assert_refused(&ask(&mut gateway, line), "policy_denied");
+        }
+        for line in
+            ["GET shop:h", "HGET shop:name a", "GET", "GET shop:name other", "LRANGE shop:l a b", "XRANGE shop:x a b"]
+        {
+            assert_refused(&ask(&mut gateway, line), "invalid_request");
+        }
+        assert_eq!(ask(&mut gateway, "GET shop:cost"), ask(&mut gateway, "GET shop:absent-cost"));
+        assert_holds(&ask(&mut gateway, "SCAN 0").to_string(), "x73686f703aff");
+    }
+}
+
+#[test]
+fn scan_pages_through_visible_keys_alone() {
+    for mut store in Store::all(2) {
+        store.lua("for n = 1, 5000 do redis.call('SET', (n % 20 == 0 and 'shop:' or 'hidden:') .. n, 'v') end");
+        let mut gateway = Gateway::on(&store.url, POLICY);
+        let pages = ["SCAN 0", "SCAN 100", "SCAN 200"].map(|line| ask(&mut gateway, line));
+        assert_eq!(pages.each_ref().map(|page| page["next_offset"].as_u64()), [Some(100), Some(200), None]);
+        let keys: std::collections::BTreeSet<_> = pages
+            .iter()
+            .flat_map(|page| page["rows"].as_array().unwrap())
+            .map(|row| row[0].as_str().unwrap())
+            .collect();
+        assert!(keys.len() == 250 && keys.iter().all(|key| key.starts_with("shop:")));
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn huge_values_and_collections_are_never_loaded() {
+    for mut store in Store::all(3) {
+        store.run("SETRANGE shop:blob 100000000 x");
+        store.lua(
+            "for n = 1, 1000000 do redis.call('SADD', 'shop:set', n) end for n = 1, 1000 do redis.call('RPUSH', 'shop:list', n) end
+             local big = redis.call('GET', 'shop:blob') redis.call('HSET', 'shop:hash', 'big', big) redis.call('RPUSH', 'shop:big', big)",
+        );
+        let mut gateway = Gateway::on(&store.url, POLICY);
+        for line in
+            ["GET shop:blob", "MGET shop:blob", "HGET shop:hash big", "HGETALL shop:hash", "LRANGE shop:big 0 0"]
+        {
+            assert_refused(&ask(&mut gateway, line), "policy_denied");
+        }
+        for line in ["SMEMBERS shop:set", "SRANDMEMBER shop:set -999999999", "LRANGE shop:list 0 -1"] {
+            let reply = ask(&mut gateway, line);
+            assert_eq!((reply["rows"].as_array().unwrap().len(), &reply["truncated"]), (100, &json!(true)), "{line}");
+        }
+        let tail = gateway.call(
+            "query_redis",
+            json!({ "command": "LRANGE", "args": ["shop:list", 0, -1], "offset": 700, "limit": 300 }),
+        );
+        assert_eq!((&tail["rows"][299], &tail["truncated"]), (&json!(["1000"]), &json!(false)));
+        assert!(gateway.peak_data_mib() < 30.0, "{}", gateway.peak_data_mib());
+        store.run("FLUSHDB");
+    }
+}
+
+#[test]
+fn tls_acl_users_sockets_and_reconnecting() {
+    for mut store in Store::all(4).filter(|_| test_home().is_some()) {
+        store.run("SET shop:a 1; ACL SETUSER reader reset on >p@ss/word ~shop:* +@read +select");
+        let (port, as_reader) = (
+            server_variable(&format!("{}_TLS_PORT", store.name)).unwrap(),
+            store.url.replace("//", "//reader:p@ss/word@"),
+        );
+        assert_outcome(&format!("rediss://localhost:{port}/4?sslrootcert=HOME/ca.pem"), POLICY, None);
+        assert_outcome(
+            &format!("rediss://localhost:{port}/4?sslrootcert=HOME/other-ca.pem"),
+            POLICY,
+            Some("UnknownIssuer"),
+        );
+        assert_outcome(
+            &format!("rediss://127.0.0.1:{port}/4?sslrootcert=HOME/ca.pem"),
+            POLICY,
+            Some("not valid for name"),
+        );
+        assert_outcome(&format!("redis:///4?socket=HOME/{}.sock", store.name.to_lowercase()), POLICY, None);
+        assert_outcome(&as_reader.replace("word", "wrong"), POLICY, Some("ERROR"));
+        if has_ipv6() {
+            assert_outcome(&store.url.replace("127.0.0.1", "[::1]"), POLICY, None);
+        }
+        let mut gateway = Gateway::on(&as_reader, POLICY);
+        for _ in 0..2 {
+            assert_eq!(ask(&mut gateway, "GET shop:a")["rows"], json!([["1"]]));
+            store.run("CLIENT KILL USER reader");
+        }
+    }
+}
