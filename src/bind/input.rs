@@ -37,9 +37,12 @@ impl Nesting {
 }
 
 pub fn parse_json(text: &str) -> Result<Value> {
-    let (mut nesting, mut values) = (Nesting::default(), 0);
+    let (mut nesting, mut values, mut keys) = (Nesting::default(), 0, 0);
     for byte in text.bytes() {
-        values += usize::from(nesting.step(byte) && matches!(byte, b',' | b'[' | b'{'));
+        if nesting.step(byte) {
+            values += usize::from(matches!(byte, b',' | b'[' | b'{'));
+            keys += usize::from(byte == b':');
+        }
         if nesting.depth > DEEPEST_JSON {
             return Err(Refusal::invalid("The arguments are nested more than 32 deep."));
         }
@@ -47,7 +50,17 @@ pub fn parse_json(text: &str) -> Result<Value> {
     if values > MOST_VALUES {
         return Err(Refusal::invalid("The arguments hold too many values."));
     }
-    serde_json::from_str(text).map_err(|_| Refusal::invalid("The value is not valid JSON."))
+    let value = serde_json::from_str(text).map_err(|_| Refusal::invalid("The value is not valid JSON."))?;
+    // The parser keeps only the last of a repeated key, which could drop a filter.
+    if count_keys(&value) == keys { Ok(value) } else { Err(Refusal::invalid("An object has the same key twice.")) }
+}
+
+fn count_keys(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => items.iter().map(count_keys).sum(),
+        Value::Object(fields) => fields.len() + fields.values().map(count_keys).sum::<usize>(),
+        _ => 0,
+    }
 }
 
 /// What clients send for an argument that the model left out.

@@ -57,6 +57,10 @@ fn moment(text: &str) -> Option<(DateTime, bool)> {
     (moment.year() > 0 && moment.subsec_nanosecond() % 1000 == 0).then_some((moment, is_zoned))
 }
 
+pub fn is_date(text: &str) -> bool {
+    moment(text).is_some()
+}
+
 fn is_time(text: &str) -> bool {
     let (clock, fraction) = text.split_once('.').unwrap_or((text, "0"));
     let parts: Vec<_> = clock.strip_prefix('-').unwrap_or(clock).split(':').collect();
@@ -108,7 +112,8 @@ impl Target<'_> {
             Kind::Date | Kind::Timestamp | Kind::ZonedTimestamp => return self.dated(text),
             Kind::Time => {
                 let seconds = if text.matches(':').count() == 1 { ":00" } else { "" };
-                (is_time(text).then(|| Value::Text(format!("{text}{seconds}"))), "a time, such as 09:30:00")
+                let padding = if text.find(':') == Some(1) { "0" } else { "" };
+                (is_time(text).then(|| Value::Text(format!("{padding}{text}{seconds}"))), "a time, such as 09:30:00")
             }
             Kind::Uuid => (uuid(text), "a UUID"),
             Kind::Bytes => (bytes(text).map(Value::Bytes), r"bytes, such as \x00ff"),

@@ -8,6 +8,7 @@ use datagate_core::driver::Driver;
 use datagate_core::error::{Error, Fault, Result};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
+use tokio::task::AbortHandle;
 
 use crate::lock;
 
@@ -34,7 +35,7 @@ type Loading = Shared<BoxFuture<'static, Result<Arc<Catalog>>>>;
 struct Entry {
     /// The catalog, when it was read, and how long that took.
     loaded: Option<(Arc<Catalog>, Instant, Duration)>,
-    loading: Option<Loading>,
+    loading: Option<(Loading, AbortHandle)>,
     last_miss: Option<Instant>,
 }
 
@@ -81,9 +82,17 @@ impl CatalogCache {
     fn start(self: &Arc<Self>, entry: &mut Entry) -> Loading {
         let spawn = || {
             let task = tokio::spawn(Arc::clone(self).load());
-            task.map(|joined| joined.unwrap_or_else(|error| Err(Error::new(Fault::Other, error)))).boxed().shared()
+            let abort = task.abort_handle();
+            (
+                task.map(|joined| joined.unwrap_or_else(|error| Err(Error::new(Fault::Other, error)))).boxed().shared(),
+                abort,
+            )
         };
-        entry.loading.get_or_insert_with(spawn).clone()
+        entry.loading.get_or_insert_with(spawn).0.clone()
+    }
+
+    pub fn stop_loading(&self) {
+        lock(&self.entry).loading.iter().for_each(|(_, task)| task.abort());
     }
 
     async fn load(self: Arc<Self>) -> Result<Arc<Catalog>> {

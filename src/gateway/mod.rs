@@ -126,6 +126,11 @@ impl Gateway {
 
     /// Waits until every abandoned query has been stopped.
     pub async fn close(&self) {
+        self.state()
+            .sources
+            .iter()
+            .filter_map(|source| source.catalog.as_ref())
+            .for_each(|catalog| catalog.stop_loading());
         futures_util::future::join_all(self.state().sources.iter().map(|source| source.backend.close())).await;
     }
 

@@ -69,7 +69,7 @@ fn lacks(table: &Table, name: &str) -> bool {
 /// A column that a restricting rule names and the table lacks, with the rule's key.
 pub fn misspelt<'r>(table: &Table, rules: &'r Rules, own: &'r TableRules) -> Option<(&'static str, &'r str)> {
     let named = |pattern: &'r ColumnPattern| {
-        pattern.named_column().filter(|_| !pattern.table.has_wildcard() && pattern.table.covers(&table.name))
+        pattern.named_column().filter(|_| pattern.table.names_table() && pattern.table.covers(&table.name))
     };
     let denied = rules.deny_columns.iter().filter_map(named).map(|name| ("deny_columns", name));
     let masked = rules.mask_columns.iter().filter_map(|(pattern, _)| named(pattern)).map(|name| ("mask_columns", name));

@@ -1,5 +1,6 @@
 //! Masks, as expressions that the engine computes before any of a caller's.
 
+use datagate_core::catalog::Kind;
 use datagate_core::dialect::Idiom;
 use datagate_core::tree::{ColumnRef, Expr, Value};
 
@@ -23,16 +24,18 @@ impl Mask {
     }
 
     pub(super) fn over(self, column: ColumnRef, hash_key: &str) -> Expr {
-        let text = Expr::Idiom(Idiom::AsText, vec![Expr::Column(column)]);
+        let spelling = if column.column().data_type.kind == Kind::Bytes { Idiom::BytesAsText } else { Idiom::AsText };
+        let raw = Expr::Column(column);
+        let text = Expr::Idiom(spelling, vec![raw.clone()]);
         let masked = match self {
-            Self::Redact => return Expr::Idiom(Idiom::MaskRedact, vec![]),
-            Self::Last4 => Expr::Idiom(Idiom::MaskLast4, vec![text.clone()]),
-            Self::Email => Expr::Idiom(Idiom::MaskEmail, vec![text.clone()]),
+            Self::Redact => return Expr::Idiom(Idiom::MaskRedact, vec![raw]),
+            Self::Last4 => Expr::Idiom(Idiom::MaskLast4, vec![text]),
+            Self::Email => Expr::Idiom(Idiom::MaskEmail, vec![text]),
             Self::Hash => {
                 return Expr::Idiom(Idiom::MaskHash, vec![text, Expr::Bound(Value::Text(hash_key.to_owned()))]);
             }
         };
-        let arms = vec![(Expr::Not(Box::new(Expr::IsNull(Box::new(text)))), masked)];
+        let arms = vec![(Expr::Not(Box::new(Expr::IsNull(Box::new(raw)))), masked)];
         // The outer conversion gives the result text affinity on SQLite.
         Expr::Idiom(Idiom::AsText, vec![Expr::Case { operand: None, arms, otherwise: None }])
     }

@@ -97,6 +97,11 @@ impl TablePattern {
         self.table.globs.is_some() || self.schema.as_ref().is_some_and(|schema| schema.globs.is_some())
     }
 
+    /// The table part holds no wildcard, though the schema part may.
+    pub fn names_table(&self) -> bool {
+        self.table.globs.is_none()
+    }
+
     /// The schema part, and whether it holds a wildcard.
     pub fn schema(&self) -> Option<(&str, bool)> {
         self.schema.as_ref().map(|schema| (schema.text.as_str(), schema.globs.is_some()))

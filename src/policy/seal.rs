@@ -3,7 +3,7 @@
 use datagate_core::catalog::Kind;
 use datagate_core::dialect::Dialect;
 use datagate_core::grammar::Family;
-use datagate_core::tree::{Body, ColumnRef, Expr, Query, TableRef, Visitor};
+use datagate_core::tree::{Body, ColumnRef, Expr, Ordering, Query, Select, TableRef, Visitor};
 
 use super::fence;
 
@@ -89,38 +89,51 @@ impl Visitor for Completion<'_> {
     }
 
     fn query(&mut self, query: &mut Query) {
-        if let (true, Body::Select(select)) = (self.groups_by_key, &mut query.body)
-            && !select.group_by.is_empty()
-        {
-            let mut bare = BareColumns::default();
-            let outputs = select.outputs.iter_mut().map(|output| &mut output.expr);
-            outputs
-                .chain(&mut select.having)
-                .chain(query.order_by.iter_mut().map(|ordering| &mut ordering.key))
-                .for_each(|expr| bare.expr(expr));
-            let key_expr = |key: &'_ Expr| {
-                if let Expr::Ordinal(at) = key { select.outputs[*at].expr.clone() } else { key.clone() }
-            };
-            let grouped: Vec<Expr> = select.group_by.iter().map(key_expr).collect();
-            let is_grouped = |column: &ColumnRef, position: usize| {
-                grouped.iter().any(|key| matches!(key, Expr::Column(key) if (key.source, key.position, key.masked) == (column.source, position, false)))
-            };
-            let is_guarded = |column: &ColumnRef| {
-                self.usage.tables.iter().any(|table| table.id == column.source && table.guard.is_some())
-            };
-            let follows_key = |column: &ColumnRef| {
-                let key = &column.table.primary_key;
-                let can_group = column.masked
-                    || column.column().data_type.kind != Kind::Json
-                    || column.column().data_type.name == "jsonb";
-                can_group
-                    && is_guarded(column)
-                    && !key.is_empty()
-                    && key.iter().all(|position| is_grouped(column, *position))
-            };
-            select.group_by.extend(bare.0.into_iter().filter(follows_key).map(Expr::Column));
+        if let Body::Select(select) = &mut query.body {
+            self.complete_groups(select, &mut query.order_by);
         }
         query.walk(self);
+    }
+
+    fn select(&mut self, select: &mut Select) {
+        self.complete_groups(select, &mut []);
+        select.walk(self);
+    }
+}
+
+impl Completion<'_> {
+    /// Where a guarded table is grouped by its primary key, adds the other columns that are read from it.
+    fn complete_groups(&self, select: &mut Select, order_by: &mut [Ordering]) {
+        if !self.groups_by_key || select.group_by.is_empty() {
+            return;
+        }
+        let mut bare = BareColumns::default();
+        let outputs = select.outputs.iter_mut().map(|output| &mut output.expr);
+        outputs
+            .chain(&mut select.having)
+            .chain(order_by.iter_mut().map(|ordering| &mut ordering.key))
+            .for_each(|expr| bare.expr(expr));
+        let keys =
+            select.group_by.iter().map(|key| if let Expr::Ordinal(at) = key { &select.outputs[*at].expr } else { key });
+        let grouped: Vec<_> =
+            keys.filter_map(|key| if let Expr::Column(key) = key { Some(key) } else { None }).collect();
+        let is_guarded = |column: &ColumnRef| {
+            self.usage.tables.iter().any(|table| table.id == column.source && table.guard.is_some())
+        };
+        let follows_key = |column: &ColumnRef| {
+            let is_grouped = |position: &usize| {
+                grouped.iter().any(|key| (key.source, key.position, key.masked) == (column.source, *position, false))
+            };
+            let (key, data_type) = (&column.table.primary_key, &column.column().data_type);
+            let can_group = column.masked || data_type.kind != Kind::Json || data_type.name == "jsonb";
+            can_group
+                && !grouped.contains(&column)
+                && is_guarded(column)
+                && !key.is_empty()
+                && key.iter().all(is_grouped)
+        };
+        let added: Vec<_> = bare.0.into_iter().filter(follows_key).map(Expr::Column).collect();
+        select.group_by.extend(added);
     }
 }
 

@@ -47,7 +47,7 @@ pub fn stem(word: &str) -> &str {
     const IRREGULAR: [(&str, &str); 2] = [("people", "person"), ("children", "child")];
     let word = IRREGULAR.iter().find(|(plural, _)| *plural == word).map_or(word, |(_, singular)| singular);
     let strip = |word: &'_ str, end: &str| word.strip_suffix(end).filter(|rest| rest.len() > 1).map(str::len);
-    let singular = ["ies", "ie", "es", "s", "e", "y"]
+    let singular = ["ies", "ie", "es", "ys", "s", "e", "y"]
         .iter()
         .find_map(|end| strip(word, end))
         .map_or(word, |length| &word[..length]);

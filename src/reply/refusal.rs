@@ -161,7 +161,7 @@ pub fn suggest<'n>(wanted: &str, names: impl IntoIterator<Item = &'n str>) -> Op
         let lower = name.to_lowercase();
         let bare = lower.rsplit('.').next().unwrap_or_default();
         let distance = strsim::osa_distance(&wanted, bare).min(strsim::osa_distance(&wanted, &lower));
-        (distance <= wanted.len().div_ceil(4).min(3)).then_some((distance, name))
+        (distance <= ((wanted.len() + 1) / 3).min(3)).then_some((distance, name))
     };
     let mut found: Vec<_> = names.into_iter().filter(|_| wanted.len() <= LONGEST_NAME).filter_map(near).collect();
     found.sort_unstable();

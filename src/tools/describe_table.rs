@@ -50,7 +50,13 @@ pub async fn run(call: &mut Call<'_, '_>, mut arguments: Object) -> Result<Answe
     let triggers = objects::visible(call, &view, ObjectKind::Trigger, Some(&entry.table.name)).await?;
 
     let keys = |links: &[Link]| links.iter().map(|link| key(&view, entry, link)).collect();
-    let indexes = details.indexes.iter().filter(|(_, definition)| shows(&view, entry, definition));
+    // MySQL makes an index for each foreign key, under the key's name.
+    let serves_hidden_key = |name: &str| {
+        let is_shown = entry.links.iter().any(|link| link.name.as_deref() == Some(name));
+        !is_shown && entry.table.foreign_keys.iter().any(|key| key.name.as_deref() == Some(name))
+    };
+    let indexes =
+        details.indexes.iter().filter(|(name, definition)| !serves_hidden_key(name) && shows(&view, entry, definition));
     let constraints = details.constraints.iter().filter(|constraint| shows(&view, entry, &constraint.definition));
     let mut parts: Vec<(&str, Value)> = vec![
         ("table", json!(entry.label)),
@@ -88,7 +94,10 @@ fn column(view: &View, entry: &ExposedTable, exposed: &ExposedColumn, details: &
     }
     let default =
         details.defaults.iter().find(|(name, definition)| *name == *stored.name && shows(view, entry, definition));
-    column["type"] = stored.data_type.name.as_str().into();
+    column["type"] = Some(stored.data_type.name.as_str())
+        .filter(|name| !objects::mentions_hidden_table(view, name))
+        .unwrap_or("record")
+        .into();
     column["default"] = json!(default.map(|(_, definition)| &definition.text));
     column["values"] = json!(Some(&stored.data_type.enum_values).filter(|values| !values.is_empty()));
     column

@@ -34,8 +34,8 @@ pub fn shows(view: &View, entry: &ExposedTable, definition: &Definition) -> bool
     is_known && names_only_plain(entry, &definition.columns) && definition.objects.iter().all(is_visible)
 }
 
-/// A routine can take or return a table's row type.
-fn mentions_hidden_table(view: &View, signature: &str) -> bool {
+/// A routine or a column can have a table's row type.
+pub fn mentions_hidden_table(view: &View, signature: &str) -> bool {
     let unquoted = signature.replace('"', "");
     let mut names = unquoted.split([' ', ',', '(', ')', '[']).filter_map(|word| word.split_once('.'));
     names.any(|(schema, name)| view.exposure.hidden_tables.contains_key(&Name::new(schema, name)))

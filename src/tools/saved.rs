@@ -37,9 +37,11 @@ pub async fn run(call: &mut Call<'_, '_>, saved: &SavedQuery, mut arguments: Obj
         let given = arguments.take_named(&parameter.name).ok_or_else(|| arguments.missing());
         // These rules spell a date without a time, which is how SQL compares it on every engine.
         let target = Target { kind: traits(parameter.kind).2, enum_values: &[], family: Family::Mysql };
+        let zoned =
+            Target { kind: if target.kind == Kind::Timestamp { Kind::ZonedTimestamp } else { target.kind }, ..target };
         given
             .and_then(scalar)
-            .and_then(|text| target.convert(&text))
+            .and_then(|text| target.convert(&text).or_else(|_| zoned.convert(&text)))
             .map(Argument::Typed)
             .map_err(|refusal| refusal.at(&parameter.name))
     };

@@ -96,6 +96,7 @@ fn call_exits_by_its_outcome() {
         (&["call", "list_tables"][..], 0, "customers"),
         (&["call", "select", r#"{"table":"absent"}"#], 1, "policy_denied"),
         (&["call", "select", "{oops"], 1, "not valid JSON"),
+        (&["call", "select", r#"{"table":"stores","limit":1,"limit":2}"#], 1, "same key twice"),
         (&["call", "selec"], 2, "there are: list_datasources"),
         (&["completions", "bash"], 0, "--config"),
         (&["--help"], 0, "datagate demo"),

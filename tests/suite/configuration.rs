@@ -17,7 +17,7 @@ fn mistakes_in_the_file_exit_2_and_name_their_place() {
         (format!("{source}[policy]\nsql = 'yes'"), "line 4, at `sql`"),
         (format!("{source}[policy]\nmax_row_limit = 0"), "line 4, at `max_row_limit`"),
         (format!("{source}[policy]\ndefault_row_limit = 5\nmax_row_limit = 2"), "above max_row_limit"),
-        (format!("{source}[policy]\ndeny_columns = [\n  'ssn',\n]"), "line 5, at `deny_columns`"),
+        (format!("{source}[policy]\ndeny_columns = [\n  'ssn',\n]"), "line 4, at `deny_columns`"),
         (format!("{source}[policy]\ndeny = [' t']"), "space around"),
         (format!("{source}[policy]\nallow_keys = ['a']"), "key rules are for Redis"),
         (format!("{source}[policy]\nmask_columns = {{ '*.a' = 'hash' }}"), "DATAGATE_HASH_KEY"),

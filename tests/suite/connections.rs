@@ -70,6 +70,7 @@ fn every_tls_mode_has_its_engines_meaning() {
             (by_address.clone(), None),
             (format!("{by_address}?{disable}"), Some(engine.pick("", "pg_hba.conf", "Access denied"))),
             (format!("{by_address}?{prefer}"), None),
+            (format!("{by_address}?{require}&requireSSL=false"), None),
             (format!("{by_address}?{require}&connect_timeout=9&pgbouncer=true&charset=utf8&supa=base-pooler.x"), None),
             (format!("{by_address}?{verify_ca}&{ca}=HOME/ca.pem"), None),
             (format!("{by_address}?{verify_ca}&{ca}=HOME/other-ca.pem"), Some("UnknownIssuer")),

@@ -148,8 +148,8 @@ impl Generator {
             _ => format!(
                 "{first} {kind} {} ON {} = {} AND {}",
                 self.table(),
-                self.numbers[0],
-                self.numbers[4],
+                self.numbers[0].clone(),
+                self.numbers[4].clone(),
                 self.condition(1)
             ),
         }

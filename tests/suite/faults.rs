@@ -278,3 +278,54 @@ fn a_wal_file_in_a_read_only_folder_is_read() {
     std::fs::set_permissions(&folder, PermissionsExt::from_mode(0o755)).unwrap();
     assert_holds(&String::from_utf8_lossy(&[output.stdout, output.stderr].concat()), "[[7]]");
 }
+
+#[test]
+fn a_crashed_sqlite_writers_rows_are_never_shown() {
+    let mut database = Database::new(
+        Engine::Sqlite,
+        &format!("CREATE TABLE t AS SELECT 1 AS n, zeroblob(999) FROM {}", Engine::Sqlite.numbers(3)),
+    );
+    database.run("PRAGMA cache_size = 2; BEGIN; UPDATE t SET n = 2");
+    let copy = |suffix: &str| {
+        std::fs::copy(
+            database.folder.path().join(format!("test.db{suffix}")),
+            database.folder.path().join(format!("crashed.db{suffix}")),
+        )
+    };
+    copy("").and_then(|_| copy("-journal")).unwrap();
+    let mut gateway = Gateway::on(&database.url.replace("test.db", "crashed.db"), OPEN);
+    assert_refused(&gateway.sql("SELECT sum(n) FROM t"), "backend_unavailable");
+    assert_holds(&gateway.log(), "mid-transaction");
+}
+
+#[test]
+fn a_locked_view_holds_up_nothing_else() {
+    for engine in Engine::available(&[Engine::Postgres, Engine::Pooler]) {
+        let mut database = Database::new(engine, SHOP);
+        database.run("CREATE VIEW a AS SELECT id FROM stores; CREATE MATERIALIZED VIEW b AS SELECT 1 AS n; CREATE VIEW c AS SELECT 2 AS n");
+        database.run("BEGIN; REFRESH MATERIALIZED VIEW b");
+        assert_eq!(Gateway::on(&database.url, OPEN).rows("SELECT count(*) FROM a, c"), json!([[3]]));
+    }
+}
+
+#[test]
+fn pages_neither_skip_nor_repeat_without_a_key() {
+    for engine in Engine::direct() {
+        let doc = engine.pick("json_array(n)", "json_build_array(n)", "json_array(n)");
+        let database = Database::new(
+            engine,
+            &format!(
+                "CREATE TABLE t (a integer, doc json); INSERT INTO t SELECT n % 2, {doc} FROM {}",
+                engine.numbers(2)
+            ),
+        );
+        let mut gateway = Gateway::on(&database.url, OPEN);
+        let mut page = |at: usize| {
+            gateway.call("select", json!({ "table": "t", "order_by": ["a"], "limit": 10, "offset": at * 10 }))["rows"]
+                .take()
+        };
+        let rows: std::collections::BTreeSet<_> =
+            (0..10).flat_map(|at| page(at).as_array().unwrap().clone()).map(|row| row.to_string()).collect();
+        assert_eq!(rows.len(), 100, "{engine:?}");
+    }
+}

@@ -68,6 +68,7 @@ fn tokens_origins_hosts_and_bodies_are_checked() {
         (client(NORTH).with("Origin: http://other.example"), "POST /mcp", PING, 403),
         (client(NORTH).with("Origin: http://localhost.other.example"), "POST /mcp", PING, 403),
         (client(NORTH).with("Origin: https://app.example"), "POST /mcp", PING, 200),
+        (client("").with("Origin: https://app.example"), "OPTIONS /mcp", "", 204),
         (client(NORTH).with("MCP-Protocol-Version: 1999-01-01"), "POST /mcp", PING, 400),
         (replaced("localhost", "other.example"), "POST /mcp", PING, 403),
         (replaced("application/json", "text/plain"), "POST /mcp", PING, 415),
@@ -259,7 +260,7 @@ fn two_replicas_behind_nginx_survive_the_loss_of_one() {
         ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path .;")).concat();
     std::fs::write(
         folder.join("nginx.conf"),
-        format!("daemon off; master_process off; pid pid; events {{}} http {{ access_log off; {paths} {example} }}"),
+        format!("user root root; daemon off; master_process off; pid pid; events {{}} http {{ access_log off; {paths} {example} }}"),
     )
     .unwrap();
     let mut proxy =

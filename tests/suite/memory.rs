@@ -26,11 +26,21 @@ fn a_huge_value_is_refused_without_being_loaded() {
         let database = Database::new(
             engine,
             &format!(
-                "CREATE TABLE t (id integer PRIMARY KEY, v {text}); INSERT INTO t VALUES (1, {huge}), (2, 'small')"
+                "CREATE TABLE t (id integer PRIMARY KEY, v {text}); INSERT INTO t VALUES (0, 'first'), (1, {huge}), (2, 'small')"
             ),
         );
         let mut gateway = Gateway::on(&database.url, OPEN);
-        assert_refused(&gateway.call("select", json!({ "table": "t" })), "policy_denied");
+        assert_eq!(
+            gateway.call("select", json!({ "table": "t" }))["error"]["code"],
+            "policy_denied",
+            "{engine:?} {}",
+            gateway.log()
+        );
+        assert_eq!(
+            gateway.call("select", json!({ "table": "t", "limit": 1 }))["rows"],
+            json!([[0, "first"]]),
+            "{engine:?}"
+        );
         assert_eq!(gateway.rows("SELECT v FROM t WHERE id = 2"), json!([["small"]]));
         assert_bounded(&gateway);
     }

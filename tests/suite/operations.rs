@@ -65,7 +65,7 @@ fn every_call_is_audited_with_its_true_reason_and_without_its_values() {
         );
         assert_eq!(
             (&lines[1]["rows"], &lines[0]["bytes"], &lines[0]["version"]),
-            (&json!(6), &json!(first.len()), &json!(1))
+            (&json!(5), &json!(first.len()), &json!(1))
         );
         assert_eq!(
             (&lines[2]["reason"], &lines[3]["reason"]),

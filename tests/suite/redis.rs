@@ -146,6 +146,8 @@ fn huge_values_and_collections_are_never_loaded() {
             json!({ "command": "LRANGE", "args": ["shop:list", 0, -1], "offset": 700, "limit": 300 }),
         );
         assert_eq!((&tail["rows"][299], &tail["truncated"]), (&json!(["1000"]), &json!(false)));
+        store.lua("for n = 1, 200 do redis.call('HSET', 'shop:wide', n, string.rep('x', 45000)) end");
+        assert_eq!(ask(&mut gateway, "HKEYS shop:wide")["rows"].as_array().unwrap().len(), 100);
         assert!(gateway.peak_data_mib() < 30.0, "{}", gateway.peak_data_mib());
         store.run("FLUSHDB");
     }

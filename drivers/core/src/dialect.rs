@@ -44,6 +44,8 @@ pub struct Spelling {
     pub has_full_text: bool,
     /// Dates are kept as text or numbers, in any column.
     pub has_untyped_dates: bool,
+    /// Stands where a SELECT has no FROM.
+    pub empty_from: &'static str,
     /// Put before each row of VALUES.
     pub row_keyword: &'static str,
 }
@@ -53,6 +55,8 @@ pub struct Spelling {
 pub enum Idiom {
     /// Any value as text.
     AsText,
+    /// Bytes as hexadecimal digits in lower case.
+    BytesAsText,
     /// Text in a form that compares byte by byte.
     Exact,
     /// A date or timestamp in a form that compares by the moment that it means.
@@ -63,10 +67,12 @@ pub enum Idiom {
     LikeExactly,
     /// As `Like`, ignoring the case of any letter.
     LikeIgnoringCase,
-    /// Array, element.
+    /// Array, element. Only where there are arrays.
     ArrayContains,
-    /// Text, words, configuration.
+    /// Text, words, configuration. Only where the spelling has full text.
     FullText,
+    /// Text, a word of letters and digits: whether it stands whole in the text, in any case.
+    HasWord,
     /// The start of the period that holds a date or timestamp.
     Bucket(Period),
     /// A zoned timestamp as a plain one in UTC.
@@ -79,12 +85,23 @@ pub enum Idiom {
     JsonText,
     /// Document, path: the number there, and NULL for anything else.
     JsonNumber,
+    /// JSON: whether it is an array.
+    IsJsonArray,
+    /// JSON array, and an item written as JSON.
+    JsonContains,
+    /// A number that `JsonNumber` gave, as JSON.
+    NumberAsJson,
+    /// Text as a JSON string.
+    TextAsJson,
+    /// The document, or NULL if it is not JSON.
+    ValidJson,
     /// Any JSON in a form that can be grouped and sorted.
     ComparableJson,
+    /// Any value.
     MaskRedact,
     /// Text.
     MaskLast4,
-    /// Text.
+    /// Text. What follows the last `@` is kept unless it holds a space or one of `<>,;:()"`.
     MaskEmail,
     /// Text, key: the first 20 hexadecimal digits of SHA-256 over the key and then the text, in UTF-8.
     MaskHash,

@@ -92,7 +92,10 @@ macro_rules! on_connection {
         let mut retried = false;
         loop {
             let mut $connection = $pool.lease().await?;
+            let started = std::time::Instant::now();
             let result = $work;
+            // One that died well into its work was killed, or brought the server down. That must not be repeated.
+            retried |= started.elapsed() > std::time::Duration::from_secs(1);
             match $connection.finish(result) {
                 Err(error) if error.fault == $crate::error::Fault::ConnectionLost && !retried => retried = true,
                 result => break result,

@@ -25,6 +25,8 @@ pub struct Grammar {
     pub keywords: &'static str,
     /// Infix and postfix operators, loosest first. One that is not here is refused.
     pub precedence: &'static [Level],
+    /// A name in a window's ORDER BY can be an output's alias.
+    pub windows_see_aliases: bool,
     pub index: OnceLock<HashMap<&'static str, Function>>,
 }
 

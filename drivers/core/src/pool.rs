@@ -62,8 +62,8 @@ impl<C: Connector> managed::Manager for Manager<C> {
 pub struct Pool<C: Connector> {
     connections: managed::Pool<Manager<C>>,
     settings: PoolSettings,
-    /// Each interruption under way holds a receiver.
-    interruptions: watch::Sender<()>,
+    /// Each lease holds a receiver, until its work has ended or been stopped.
+    leases: watch::Sender<()>,
 }
 
 impl<C: Connector> Pool<C> {
@@ -71,16 +71,14 @@ impl<C: Connector> Pool<C> {
         // Last in, first out: a lone caller keeps meeting the connection whose statements are prepared.
         let builder = managed::Pool::builder(Manager(Arc::new(connector)));
         let connections = builder.max_size(settings.max_connections).queue_mode(QueueMode::Lifo).build();
-        Ok(Self {
-            connections: connections.map_err(Error::unavailable)?,
-            settings,
-            interruptions: watch::Sender::new(()),
-        })
+        Ok(Self { connections: connections.map_err(Error::unavailable)?, settings, leases: watch::Sender::new(()) })
     }
 
     pub async fn lease(&self) -> Result<Lease<'_, C>> {
         match timeout(self.settings.acquire_timeout, self.connections.get()).await {
-            Ok(Ok(connection)) => Ok(Lease { pool: self, connection: Some(connection) }),
+            Ok(Ok(connection)) => {
+                Ok(Lease { pool: self, connection: Some(connection), under_way: self.leases.subscribe() })
+            }
             Ok(Err(PoolError::Backend(error))) => Err(error),
             Ok(Err(error)) => Err(Error::unavailable(error)),
             Err(_) if self.status().size >= self.settings.max_connections => {
@@ -107,7 +105,7 @@ impl<C: Connector> Pool<C> {
     /// Closes idle connections, and waits until abandoned queries have been stopped.
     pub async fn close(&self) {
         self.connections.close();
-        self.interruptions.closed().await;
+        drop(timeout(INTERRUPT_TIME, self.leases.closed()).await);
     }
 }
 
@@ -115,6 +113,7 @@ impl<C: Connector> Pool<C> {
 pub struct Lease<'p, C: Connector> {
     pool: &'p Pool<C>,
     connection: Option<Object<Manager<C>>>,
+    under_way: watch::Receiver<()>,
 }
 
 impl<C: Connector> Lease<'_, C> {
@@ -137,7 +136,7 @@ impl<C: Connector> Drop for Lease<'_, C> {
             return;
         };
         let connector = Arc::clone(&self.pool.connections.manager().0);
-        let (connection, under_way) = (Object::take(connection), self.pool.interruptions.subscribe());
+        let (connection, under_way) = (Object::take(connection), self.under_way.clone());
         runtime.spawn(async move {
             if timeout(INTERRUPT_TIME, connector.interrupt(connection)).await.is_err() {
                 log::warn!("the server did not answer a request to stop a query");

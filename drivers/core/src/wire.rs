@@ -24,8 +24,10 @@ pub async fn open(host: &str, port: u16) -> io::Result<Box<dyn Io>> {
 
 /// Sees every byte that arrives.
 pub trait Gauge: Send + Unpin {
-    /// Returning false ends the connection.
-    fn admit(&mut self, bytes: &[u8]) -> bool;
+    /// How many of the bytes to pass on. Fewer than all means that it is exceeded, and the connection ends after them.
+    fn admit(&mut self, bytes: &[u8]) -> usize;
+
+    fn is_exceeded(&self) -> bool;
 }
 
 pub struct Gauged<G> {
@@ -40,12 +42,13 @@ impl<G: Gauge> AsyncRead for Gauged<G> {
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         let before = buffer.filled().len();
-        ready!(Pin::new(&mut self.io).poll_read(context, buffer))?;
-        if self.gauge.admit(&buffer.filled()[before..]) {
-            return Poll::Ready(Ok(()));
+        if !self.gauge.is_exceeded() {
+            ready!(Pin::new(&mut self.io).poll_read(context, buffer))?;
+            let admitted = self.gauge.admit(&buffer.filled()[before..]);
+            buffer.set_filled(before + admitted);
         }
-        buffer.set_filled(before);
-        Poll::Ready(Err(io::Error::other("the server's reply is too large")))
+        let is_refused = buffer.filled().len() == before && self.gauge.is_exceeded();
+        Poll::Ready(if is_refused { Err(io::Error::other("the server's reply is too large")) } else { Ok(()) })
     }
 }
 
@@ -58,8 +61,7 @@ impl<G: Gauge> AsyncWrite for Gauged<G> {
         Pin::new(&mut self.io).poll_flush(context)
     }
 
-    /// The socket closes when dropped. A pooler that sees it half closed can drop a cancel request unread.
-    fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.poll_flush(context)
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.io).poll_shutdown(context)
     }
 }

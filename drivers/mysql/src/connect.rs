@@ -127,13 +127,12 @@ impl Connector for Mysql {
         let modes: Vec<_> = KEPT_MODES.into_iter().filter(|kept| modes.split(',').any(|mode| mode == *kept)).collect();
         let settings = format!(
             "SET NAMES utf8mb4, sql_mode = '{}', time_zone = '+00:00', autocommit = 1, sql_auto_is_null = 0,
-               sql_select_limit = 18446744073709551615, group_concat_max_len = 67108864; SET SESSION TRANSACTION READ ONLY",
+               sql_select_limit = 18446744073709551615, group_concat_max_len = 67108864",
             modes.join(",")
         );
-        // Each statement's result is read, so that a server without read-only sessions is refused.
-        let mut results = connection.query_iter(settings).await.map_err(refused)?;
-        while !results.is_empty() {
-            results.for_each(drop).await.map_err(refused)?;
+        // Sent apart, because an error in the second statement of a script is not reported until the next command.
+        for setting in [&settings, "SET SESSION TRANSACTION READ ONLY"] {
+            connection.query_drop(setting).await.map_err(refused)?;
         }
         let is_mariadb = version.contains("MariaDB");
         Ok(MysqlSession {

@@ -11,13 +11,13 @@ use crate::connect::MysqlSession;
 use crate::execute::Fields;
 
 fn describe(text: String, table: &Table) -> Definition {
+    // Only MariaDB's `nextval(`schema`.`sequence`)` names another object.
+    if let Some([schema, name]) = text.strip_prefix("nextval(").map(|rest| quoted(rest, '`')).as_deref() {
+        return Definition { objects: vec![Name::new(schema, name)], columns: vec![], text };
+    }
     let columns =
         columns_named(&text, table).into_iter().map(|position| table.columns[position].name.to_string()).collect();
-    // Only MariaDB's `nextval(`schema`.`sequence`)` names another object.
-    let sequence = text.split_once("nextval(").map(|(_, rest)| quoted(rest, '`'));
-    let objects =
-        sequence.iter().flat_map(|names| names.first_chunk().map(|[schema, name]| Name::new(schema, name))).collect();
-    Definition { text, columns, objects }
+    Definition { text, columns, objects: vec![] }
 }
 
 pub async fn read(session: &mut MysqlSession, table: &Table) -> Result<Details> {
@@ -70,6 +70,9 @@ pub async fn read(session: &mut MysqlSession, table: &Table) -> Result<Details> 
     };
     session.ask(&statements, take).await?;
     for (name, (prefix, parts)) in indexes {
+        // An unnamed index is called after its first column, and numbered among those that may be hidden.
+        let unnumbered = name.trim_end_matches(|character: char| character.is_ascii_digit()).strip_suffix('_');
+        let name = unnumbered.filter(|stem| parts.get(&1) == Some(&format!("`{stem}`"))).unwrap_or(&name).to_owned();
         let text = format!("{prefix}({})", Vec::from_iter(parts.into_values()).join(", "));
         if prefix == "UNIQUE " {
             details.constraints.push(Constraint {

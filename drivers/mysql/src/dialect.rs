@@ -15,6 +15,7 @@ const SPELLING: Spelling = Spelling {
     numbered_parameters: false,
     no_limit: "18446744073709551615",
     fence: " LIMIT 18446744073709551615",
+    empty_from: " FROM DUAL",
     has_nulls_ordering: false,
     has_full_text: false,
     has_untyped_dates: false,
@@ -39,15 +40,21 @@ impl Dialect for MysqlDialect {
     fn idiom(&self, idiom: Idiom) -> &'static str {
         match idiom {
             Idiom::AsText => "CONVERT({0} USING utf8mb4)",
+            Idiom::BytesAsText => "CONVERT(LOWER(HEX({0})) USING utf8mb4)",
             Idiom::Exact => "CAST(CONVERT({0} USING utf8mb4) AS BINARY)",
             // The session's zone is UTC.
             Idiom::Instant | Idiom::InUtc | Idiom::FromUtc | Idiom::ComparableJson => "{0}",
             Idiom::Like => "({0} LIKE {1})",
             Idiom::LikeExactly => "(CONVERT({0} USING utf8mb4) COLLATE utf8mb4_bin LIKE {1})",
-            Idiom::LikeIgnoringCase | Idiom::FullText => {
-                "(LOWER(CONVERT({0} USING utf8mb4)) COLLATE utf8mb4_bin LIKE LOWER({1}))"
+            Idiom::HasWord | Idiom::FullText => {
+                "(LOWER(CONVERT({0} USING utf8mb4)) COLLATE utf8mb4_bin REGEXP CONCAT('(^|[^[:alnum:]])', LOWER({1}), '([^[:alnum:]]|$)'))"
             }
-            Idiom::ArrayContains => "JSON_CONTAINS({0}, JSON_ARRAY({1}))",
+            Idiom::LikeIgnoringCase => "(LOWER(CONVERT({0} USING utf8mb4)) COLLATE utf8mb4_bin LIKE LOWER({1}))",
+            Idiom::ArrayContains | Idiom::JsonContains => "JSON_CONTAINS({0}, {1})",
+            Idiom::IsJsonArray => "(JSON_TYPE({0}) = 'ARRAY')",
+            Idiom::NumberAsJson => "TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM CONVERT({0} USING utf8mb4)))",
+            Idiom::TextAsJson => "CONVERT(JSON_QUOTE({0}) USING utf8mb4)",
+            Idiom::ValidJson => "(CASE WHEN JSON_VALID({0}) THEN {0} END)",
             Idiom::Bucket(Period::Hour) => "(CAST(DATE({0}) AS DATETIME) + INTERVAL HOUR({0}) HOUR)",
             Idiom::Bucket(Period::Day) => "DATE({0})",
             Idiom::Bucket(Period::Week) => "(DATE({0}) - INTERVAL WEEKDAY({0}) DAY)",
@@ -62,13 +69,15 @@ impl Dialect for MysqlDialect {
             }
             Idiom::JsonNumber => {
                 "(CASE WHEN JSON_TYPE(JSON_EXTRACT({0}, {1})) IN ('INTEGER', 'UNSIGNED INTEGER', 'DOUBLE', 'DECIMAL') \
-                 THEN JSON_UNQUOTE(JSON_EXTRACT({0}, {1})) + 0e0 END)"
+                 THEN CAST(JSON_UNQUOTE(JSON_EXTRACT({0}, {1})) AS DECIMAL(65, 30)) END)"
             }
-            Idiom::MaskRedact => "CONVERT('***' USING utf8mb4)",
+            // MySQL folds a constant even on the empty side of an outer join.
+            Idiom::MaskRedact => "CONVERT(CASE WHEN {0} IS NULL THEN '***' ELSE '***' END USING utf8mb4)",
             Idiom::MaskLast4 => "CONCAT('***', CASE WHEN CHAR_LENGTH({0}) < 8 THEN '' ELSE RIGHT({0}, 4) END)",
             // SUBSTRING_INDEX matches bytes, and gives a text without `@` whole. LOCATE would match by collation.
             Idiom::MaskEmail => {
-                "CONCAT('***', CASE WHEN LENGTH(SUBSTRING_INDEX({0}, '@', -1)) = LENGTH({0}) THEN '' ELSE CONCAT('@', SUBSTRING_INDEX({0}, '@', -1)) END)"
+                "CONCAT('***', CASE WHEN LENGTH(SUBSTRING_INDEX({0}, '@', -1)) = LENGTH({0}) \
+                 OR SUBSTRING_INDEX({0}, '@', -1) REGEXP '[[:space:]<>,;:()\"]' THEN '' ELSE CONCAT('@', SUBSTRING_INDEX({0}, '@', -1)) END)"
             }
             Idiom::MaskHash => "LEFT(SHA2(CONCAT({1}, {0}), 256), 20)",
         }

@@ -7,7 +7,7 @@ pub fn classify(error: mysql_async::Error) -> Error {
     let code = match &error {
         mysql_async::Error::Server(server) => server.code,
         mysql_async::Error::Driver(DriverError::PacketTooLarge) => return Error::new(Fault::TooLarge, error),
-        mysql_async::Error::Io(IoError::Io(cause)) if cause.to_string().contains("too large") => {
+        mysql_async::Error::Io(IoError::Io(cause)) if cause.to_string().contains("max_allowed_packet") => {
             return Error::new(Fault::TooLarge, error);
         }
         mysql_async::Error::Io(_)

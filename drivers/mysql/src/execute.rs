@@ -4,7 +4,7 @@ use datagate_core::catalog::{Catalog, Details, Object, Scope, Table};
 use datagate_core::cell::Cell;
 use datagate_core::driver::{Request, RowSink, Session, Wanted};
 use datagate_core::emit::{self, Values};
-use datagate_core::error::{Fault, Result};
+use datagate_core::error::{Error, Fault, Result};
 use mysql_async::prelude::Queryable;
 use mysql_async::{Params, Row, Statement, Value};
 
@@ -71,31 +71,44 @@ impl MysqlSession {
             self.connection.query_drop(self.timeout_setting(timeout_ms)).await.map_err(classify)?;
             self.timeout_ms = timeout_ms;
         }
-        let emit::Statement { mut sql, parameters } = emit::statement(request.query, self.dialect, Values::Bound);
+        let emit::Statement { mut sql, parameters, .. } = emit::statement(request.query, self.dialect, Values::Bound);
         if request.explain {
             sql.insert_str(0, if self.is_mariadb { "EXPLAIN FORMAT=JSON " } else { "EXPLAIN FORMAT=TREE " });
         }
         let parameters: Vec<_> = parameters.into_iter().map(values::parameter).collect();
         let parameters = if parameters.is_empty() { Params::Empty } else { Params::Positional(parameters) };
+        let is_recursive = self.is_mariadb && sql.contains("WITH RECURSIVE ");
         let statement = self.prepared(sql).await?;
         let mut rows = self.connection.exec_iter(statement, parameters).await.map_err(classify)?;
-        let (mut text, mut count) = (String::new(), 0);
+        let (mut text, mut count, mut is_wanted) = (String::new(), 0, true);
+        // Rows that the sink does not want are still read, up to the query's own LIMIT, since warnings come last.
         while let Some(row) = rows.next().await.map_err(classify)? {
-            for (at, column) in row.columns_ref().iter().enumerate() {
+            count += 1;
+            if count > request.bounds.rows {
+                self.busy = true;
+                return Ok(());
+            }
+            for (at, column) in row.columns_ref().iter().enumerate().filter(|_| is_wanted) {
                 sink.cell(row.as_ref(at).map_or(Cell::Null, |value| values::cell(value, column, &mut text)));
             }
-            count += 1;
-            if !sink.end_row() {
-                // At the row cap the query's own LIMIT ends it too.
-                self.busy = count < request.bounds.rows || !matches!(rows.next().await, Ok(None));
-                break;
-            }
+            is_wanted = is_wanted && sink.end_row();
         }
-        if self.busy || self.connection.get_warnings() == 0 {
+        self.check_warnings(is_recursive).await
+    }
+
+    async fn check_warnings(&mut self, is_recursive: bool) -> Result<()> {
+        let raised = usize::from(self.connection.get_warnings());
+        if raised == 0 {
             return Ok(());
         }
-        let warnings: Vec<Row> = self.connection.query("SHOW WARNINGS").await.map_err(classify)?;
-        warnings.iter().find_map(|row| spoils_answer(Fields(row).text(1).parse().ok()?)).map_or(Ok(()), Err)
+        let kept: Vec<Row> = self.connection.query("SHOW WARNINGS").await.map_err(classify)?;
+        if is_recursive && self.is_mariadb && raised > kept.len() {
+            return Err(Error::new(
+                Fault::Recursion,
+                "MariaDB dropped warnings, one of which may say that it cut the recursion",
+            ));
+        }
+        kept.iter().find_map(|row| spoils_answer(Fields(row).text(1).parse().ok()?)).map_or(Ok(()), Err)
     }
 
     /// Runs the gateway's own statements in one round trip, giving each row with the number of its statement.
@@ -107,10 +120,14 @@ impl MysqlSession {
         let script = format!("{};{}", self.timeout_setting(CATALOG_TIMEOUT_MS), statements.join(";"));
         (self.timeout_ms, self.busy) = (CATALOG_TIMEOUT_MS, true);
         let mut results = self.connection.query_iter(script).await.map_err(classify)?;
-        results.for_each(drop).await.map_err(classify)?;
+        // `for_each` would skip the error of a later statement, and leave a part of the answer looking whole.
+        results.next().await.map_err(classify)?;
         for statement in 0..statements.len() {
-            results.for_each(|row| take(statement, Fields(&row))).await.map_err(classify)?;
+            while let Some(row) = results.next().await.map_err(classify)? {
+                take(statement, Fields(&row));
+            }
         }
+        results.drop_result().await.map_err(classify)?;
         self.busy = false;
         Ok(())
     }

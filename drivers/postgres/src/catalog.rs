@@ -1,4 +1,4 @@
-//! Tables, columns and keys, in one round trip.
+//! Tables, columns and keys, in one round trip, and then the definitions of views.
 //!
 //! Each statement scans one catalog and the joins are made here: a new backend spends longer planning a join than
 //! running it. Objects made after initdb have identifiers from 16384.
@@ -6,8 +6,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use datagate_core::catalog::{Catalog, Column, DataType, DataTypes, ForeignKey, Kind, Name, Table, TableKind};
-use datagate_core::error::Result;
+use datagate_core::catalog::{Catalog, Column, DataType, DataTypes, ForeignKey, Kind, Name, Scope, Table, TableKind};
+use datagate_core::error::{Fault, Result};
 use tokio_postgres::types::{self, Type};
 
 use crate::connect::{Fields, PostgresSession, SEARCH_PATH};
@@ -17,7 +17,7 @@ type Step = (&'static str, fn(&mut Builder, Fields<'_>) -> Option<()>);
 const STEPS: [Step; 10] = [
     ("SELECT oid, nspname::text, has_schema_privilege(oid, 'USAGE') FROM pg_namespace", Builder::schema),
     (
-        "SELECT oid, relnamespace, relname, relkind, CASE WHEN relkind IN ('v', 'm') THEN pg_get_viewdef(oid) END, relispopulated
+        "SELECT oid, relnamespace, relname, relkind, relispopulated
          FROM pg_class WHERE oid >= 16384 AND relkind IN ('r', 'p', 'v', 'm', 'f')",
         Builder::table,
     ),
@@ -46,7 +46,7 @@ const STEPS: [Step; 10] = [
     ("SELECT inhrelid, inhparent FROM pg_inherits", Builder::parent),
 ];
 
-pub async fn read(session: &mut PostgresSession) -> Result<Catalog> {
+pub async fn read(session: &mut PostgresSession, scope: &Scope) -> Result<Catalog> {
     let (mut builder, mut search_path) = (Builder::default(), vec![]);
     let take = |statement: usize, fields: Fields<'_>| match statement {
         SEARCH_PATH => search_path.push(fields.text(0).to_owned()),
@@ -54,8 +54,39 @@ pub async fn read(session: &mut PostgresSession) -> Result<Catalog> {
         _ => _ = STEPS[statement - 1].1(&mut builder, fields),
     };
     session.ask(&STEPS.map(|(sql, _)| sql), take).await?;
-    let tables = builder.tables.into_values().map(|entry| Arc::new(entry.table)).collect();
     let default_schema = search_path.first().cloned().unwrap_or_default();
+    let is_wanted = |table: &Table| match scope {
+        Scope::DefaultAnd(others) => {
+            others.iter().chain([&default_schema]).any(|schema| schema.eq_ignore_ascii_case(&table.name.schema))
+        }
+        Scope::Every => true,
+    };
+    let views: Vec<u32> = builder
+        .tables
+        .iter()
+        .filter(|(_, entry)| entry.table.kind.is_view() && is_wanted(&entry.table))
+        .map(|(id, _)| *id)
+        .collect();
+    let mut pending = vec![views.as_slice()];
+    // Reading a definition needs locks on the view and its tables. One that is locked now goes without, and is halved out.
+    while let Some(ids) = pending.pop() {
+        let list = ids.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
+        let sql = format!("SELECT id, pg_get_viewdef(id) FROM unnest('{{{list}}}'::oid[]) AS id");
+        let take = |statement: usize, row: Fields<'_>| {
+            builder
+                .entry(row)
+                .filter(|_| statement > 0)
+                .into_iter()
+                .for_each(|entry| entry.table.definition = row.optional(1).map(Into::into))
+        };
+        match if ids.is_empty() { Ok(()) } else { session.ask(&["SET LOCAL lock_timeout = 20", &sql], take).await } {
+            Err(error) if error.fault == Fault::Timeout => {
+                pending.extend(ids.chunks(ids.len().div_ceil(2)).filter(|_| ids.len() > 1))
+            }
+            outcome => outcome?,
+        }
+    }
+    let tables = builder.tables.into_values().map(|entry| Arc::new(entry.table)).collect();
     Ok(Catalog { dialect: crate::DIALECT, default_schema, search_path, tables })
 }
 
@@ -72,6 +103,7 @@ struct Entry {
     table: Table,
     /// Its schema may be used, and it is not a materialized view that has never been filled.
     usable: bool,
+    is_partitioned: bool,
     /// The attribute number of each column; dropped columns leave gaps.
     numbers: Vec<i32>,
 }
@@ -115,13 +147,13 @@ impl Builder {
             "f" => TableKind::Foreign,
             _ => TableKind::Table,
         };
-        let table = Table {
-            name: Name::new(schema, row.text(2)),
-            kind,
-            definition: row.optional(4).map(Into::into),
-            ..Table::default()
-        };
-        self.tables.insert(row.number(0), Entry { table, usable: *usable && row.flag(5), numbers: vec![] }).map(drop)
+        let table = Table { name: Name::new(schema, row.text(2)), kind, ..Table::default() };
+        self.tables
+            .insert(
+                row.number(0),
+                Entry { table, usable: *usable && row.flag(4), is_partitioned: row.text(3) == "p", numbers: vec![] },
+            )
+            .map(drop)
     }
 
     fn user_type(&mut self, row: Fields<'_>) -> Option<()> {
@@ -206,7 +238,12 @@ impl Builder {
     }
 
     fn parent(&mut self, row: Fields<'_>) -> Option<()> {
-        let parent = self.tables.get(&row.number(1))?.table.name.clone();
+        let parent = self.tables.get_mut(&row.number(1))?;
+        if !parent.is_partitioned {
+            // A child can repeat its parent's keys.
+            parent.table.unique_keys.clear();
+        }
+        let parent = parent.table.name.clone();
         self.entry(row)?.table.parents.push(parent);
         Some(())
     }

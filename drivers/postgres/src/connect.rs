@@ -103,8 +103,10 @@ impl Connector for Postgres {
 impl PostgresSession {
     async fn set_up(&mut self) -> std::result::Result<(), tokio_postgres::Error> {
         let process_id = self.watch.process_id.load(Relaxed);
+        // A synchronized scan starts wherever the last one stopped, so the pages of a table without a key would skip rows.
         let hold = format!(
-            "SELECT pg_catalog.set_config('default_transaction_read_only', 'on', false) WHERE pg_catalog.pg_backend_pid() = {process_id}"
+            "SELECT pg_catalog.set_config('default_transaction_read_only', 'on', false), pg_catalog.set_config('synchronize_seqscans', 'off', false)
+             WHERE pg_catalog.pg_backend_pid() = {process_id}"
         );
         self.direct =
             self.client.simple_query(&hold).await?.iter().any(|message| matches!(message, SimpleQueryMessage::Row(_)));
@@ -123,7 +125,9 @@ impl PostgresSession {
 
     /// Sends BEGIN, the work and ROLLBACK together. `work` must send its request when first polled.
     pub(crate) async fn read_only<T>(&self, timeout_ms: u128, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let begin = format!("BEGIN READ ONLY; SET LOCAL statement_timeout = {timeout_ms}");
+        let begin = format!(
+            "BEGIN READ ONLY; SET LOCAL synchronize_seqscans = off; SET LOCAL statement_timeout = {timeout_ms}"
+        );
         let (begin, rollback) = (self.client.batch_execute(&begin), self.client.batch_execute("ROLLBACK"));
         // Work that fails or stops early must not wait for the ROLLBACK behind the rest of its rows.
         let mut rollback = std::pin::pin!(futures_util::future::maybe_done(rollback));
@@ -155,17 +159,21 @@ impl PostgresSession {
         let script = [&BEFORE[..], statements, &["ROLLBACK"]].concat().join(";");
         self.watch.message_limit.store(CATALOG_MESSAGE_LIMIT, Relaxed);
         self.busy = true;
-        let messages = self.client.simple_query_raw(&script).await.map_err(|error| self.fault(&error))?;
-        let (mut messages, mut finished) = (std::pin::pin!(messages), 0);
-        while let Some(message) = messages.next().await {
-            match message.map_err(|error| self.fault(&error))? {
-                SimpleQueryMessage::Row(row) => take((finished + 1usize).saturating_sub(BEFORE.len()), Fields(&row)),
-                SimpleQueryMessage::CommandComplete(_) => finished += 1,
-                _ => {}
+        let reading = async {
+            let (mut messages, mut finished) = (std::pin::pin!(self.client.simple_query_raw(&script).await?), 0usize);
+            while let Some(message) = messages.next().await {
+                match message? {
+                    SimpleQueryMessage::Row(row) => take((finished + 1).saturating_sub(BEFORE.len()), Fields(&row)),
+                    SimpleQueryMessage::CommandComplete(_) => finished += 1,
+                    _ => {}
+                }
             }
-        }
-        self.busy = false;
-        Ok(())
+            Ok(())
+        };
+        let result = reading.await.map_err(|error| self.fault(&error));
+        // An error skips the script's own ROLLBACK.
+        self.busy = result.is_err() && self.client.batch_execute("ROLLBACK").await.is_err();
+        result
     }
 }
 

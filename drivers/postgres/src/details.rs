@@ -63,6 +63,7 @@ pub async fn read(session: &mut PostgresSession, table: &Table) -> Result<Detail
             );
         }
         let (name, definition) = (row.text(0).to_owned(), definition(row, &columns));
+        let name = if row.text(5) == "d" { name } else { unnumbered(&name).to_owned() };
         let kind = match row.text(5) {
             "d" => return details.defaults.push((name, definition)),
             "i" => return details.indexes.push((name, definition)),
@@ -74,6 +75,12 @@ pub async fn read(session: &mut PostgresSession, table: &Table) -> Result<Detail
     };
     session.ask(&statements.each_ref().map(String::as_str), take).await?;
     Ok(details)
+}
+
+/// A generated name is numbered among its siblings, which may be hidden.
+fn unnumbered(name: &str) -> &str {
+    let stem = name.trim_end_matches(|character: char| character.is_ascii_digit());
+    if ["_check", "_key", "_idx", "_excl"].iter().any(|end| stem.ends_with(end)) { stem } else { name }
 }
 
 fn definition(row: Fields<'_>, columns: &[(i32, String)]) -> Definition {

@@ -25,6 +25,7 @@ impl Dialect for PostgresDialect {
             numbered_parameters: true,
             no_limit: "ALL",
             fence: " OFFSET 0",
+            empty_from: "",
             has_nulls_ordering: true,
             has_full_text: true,
             has_untyped_dates: false,
@@ -38,13 +39,18 @@ impl Dialect for PostgresDialect {
 
     fn idiom(&self, idiom: Idiom) -> &'static str {
         match idiom {
-            Idiom::AsText => "({0})::text",
+            Idiom::AsText | Idiom::NumberAsJson => "({0})::text",
             Idiom::Exact => r#"(({0})::text COLLATE "C")"#,
-            Idiom::Instant => "{0}",
+            Idiom::BytesAsText => "pg_catalog.encode({0}, 'hex')",
+            Idiom::Instant | Idiom::ValidJson => "{0}",
             Idiom::Like => "({0} LIKE {1})",
             Idiom::LikeExactly => r#"((({0})::text COLLATE "C") LIKE {1})"#,
             Idiom::LikeIgnoringCase => r#"((({0})::text COLLATE "default") ILIKE {1})"#,
             Idiom::ArrayContains => "({1} = ANY ({0}))",
+            Idiom::HasWord => "(pg_catalog.to_tsvector('simple', {0}) @@ pg_catalog.plainto_tsquery('simple', {1}))",
+            Idiom::IsJsonArray => "(pg_catalog.jsonb_typeof(({0})::jsonb) = 'array')",
+            Idiom::JsonContains => "(({0})::jsonb @> {1}::jsonb)",
+            Idiom::TextAsJson => "pg_catalog.to_json({0})::text",
             Idiom::FullText => {
                 "(pg_catalog.to_tsvector({2}::regconfig, {0}) @@ pg_catalog.plainto_tsquery({2}::regconfig, {1}))"
             }
@@ -66,7 +72,7 @@ impl Dialect for PostgresDialect {
                 "('***' || CASE WHEN pg_catalog.length({0}) < 8 THEN '' ELSE pg_catalog.right({0}, 4) END)"
             }
             Idiom::MaskEmail => {
-                r#"(('***' || CASE WHEN pg_catalog.strpos({0} COLLATE "C", '@') = 0 THEN '' ELSE pg_catalog.substring({0} COLLATE "C", '@[^@]*$') END) COLLATE "default")"#
+                r#"(('***' || COALESCE(pg_catalog.substring({0} COLLATE "C", '@[^@[:space:]<>,;:()"]*$'), '')) COLLATE "default")"#
             }
             Idiom::MaskHash => {
                 "pg_catalog.left(pg_catalog.encode(pg_catalog.sha256(pg_catalog.convert_to({1}::text || {0}, 'UTF8')), 'hex'), 20)"

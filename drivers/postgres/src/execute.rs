@@ -48,8 +48,8 @@ impl Fetch {
 type Drained = bool;
 
 impl Session for PostgresSession {
-    async fn catalog(&mut self, _scope: &Scope) -> Result<Catalog> {
-        catalog::read(self).await
+    async fn catalog(&mut self, scope: &Scope) -> Result<Catalog> {
+        catalog::read(self, scope).await
     }
 
     async fn objects(&mut self, wanted: Wanted<'_>) -> Result<Vec<Object>> {
@@ -69,7 +69,7 @@ impl Session for PostgresSession {
     }
 
     async fn run(&mut self, request: Request<'_>, sink: &mut dyn RowSink) -> Result<()> {
-        let emit::Statement { mut sql, parameters } = emit::statement(request.query, DIALECT, Values::Bound);
+        let emit::Statement { mut sql, parameters, .. } = emit::statement(request.query, DIALECT, Values::Bound);
         if request.explain {
             sql.insert_str(0, "EXPLAIN ");
         }
@@ -223,10 +223,12 @@ fn aliases(query: &Query) -> impl Iterator<Item = String> {
 /// Converts outside the query, so that it still sorts and groups by the real values. `format` gives the type's own
 /// output, which a cast to text does not.
 fn wrap(sql: &str, query: &Query, fetches: &[Fetch]) -> Option<String> {
+    let text =
+        |alias: &str| format!("CASE WHEN pg_catalog.num_nulls({alias}) = 0 THEN pg_catalog.format('%s', {alias}) END");
     let convert = |(alias, fetch): (String, &Fetch)| match fetch {
         Fetch::AsIs => alias,
-        Fetch::Text => format!("CASE WHEN pg_catalog.num_nulls({alias}) = 0 THEN pg_catalog.format('%s', {alias}) END"),
-        Fetch::TextArray => format!("{alias}::text[]"),
+        Fetch::Text => text(&alias),
+        Fetch::TextArray => format!("({})::text[]", text(&alias)),
     };
     let outputs = || aliases(query).zip(fetches).map(convert).collect::<Vec<_>>().join(", ");
     fetches.iter().any(|fetch| *fetch != Fetch::AsIs).then(|| format!("SELECT {} FROM ({sql}) AS dgq", outputs()))

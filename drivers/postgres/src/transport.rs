@@ -44,16 +44,20 @@ impl Frames {
 }
 
 impl Gauge for Frames {
-    fn admit(&mut self, mut bytes: &[u8]) -> bool {
+    fn is_exceeded(&self) -> bool {
+        self.watch.exceeded.load(Relaxed)
+    }
+
+    fn admit(&mut self, mut bytes: &[u8]) -> usize {
+        let total = bytes.len();
         while !bytes.is_empty() {
             let length = |frames: &Self| (u32::from_be_bytes(frames.word(1)) as usize).saturating_add(1).max(HEADER);
             let step = (if self.seen < HEADER { HEADER } else { length(self) } - self.seen).min(bytes.len());
             self.start.iter_mut().skip(self.seen).zip(&bytes[..step]).for_each(|(kept, byte)| *kept = *byte);
             (self.seen, bytes) = (self.seen + step, &bytes[step..]);
             if self.seen >= HEADER && length(self) > self.watch.message_limit.load(Relaxed) {
-                // What arrived before it is lost with it; a shorter reply is never passed off as whole.
                 self.watch.exceeded.store(true, Relaxed);
-                return false;
+                return total - bytes.len() - step;
             }
             if self.seen >= HEADER && self.seen == length(self) {
                 if self.start[0] == BACKEND_KEY_DATA {
@@ -62,7 +66,7 @@ impl Gauge for Frames {
                 self.seen = 0;
             }
         }
-        true
+        total
     }
 }
 

@@ -12,7 +12,6 @@ use crate::command::Range;
 use crate::connect::RedisSession;
 use crate::execute::{Page, cell, on_key, row, score};
 
-const PIECE: usize = 128;
 const KEYS_A_STEP: usize = 1000;
 /// A scan remembers what it has passed, to drop the repeats that Redis may send.
 const FURTHEST_SCAN: usize = 500_000;
@@ -39,7 +38,7 @@ impl RedisSession {
         if page.offset > FURTHEST_SCAN {
             return Err(Error::new(Fault::TooComplex, "the offset is too far into a scan"));
         }
-        let step = if start.args_iter().len() == 1 { KEYS_A_STEP } else { PIECE };
+        let step = if start.args_iter().len() == 1 { KEYS_A_STEP } else { self.piece };
         let (hasher, mut seen, mut cursor) = (RandomState::new(), HashSet::new(), 0u64);
         loop {
             let items: Items;
@@ -128,7 +127,7 @@ impl RedisSession {
         let (mut next, mut left) =
             (first.saturating_add(page.offset), count.saturating_sub(page.offset).min(page.bounds.rows));
         while left > 0 {
-            let size = left.min(PIECE);
+            let size = left.min(self.piece);
             let items: Items = self.ask(&piece(next, size)).await?;
             let scores = |entry: &[Vec<u8>]| entry.get(1).map(|text| score(&String::from_utf8_lossy(text)));
             let wanted =
@@ -152,7 +151,7 @@ impl RedisSession {
         let total = count.unwrap_or(usize::MAX).min(page.offset.saturating_add(page.bounds.rows));
         let (mut start, mut read) = (start.to_vec(), 0);
         while read < total {
-            let size = (total - read).min(PIECE);
+            let size = (total - read).min(self.piece);
             let entries: Vec<(String, Items)> =
                 self.ask(on_key("XRANGE", key).arg(&start).arg(end).arg("COUNT").arg(size)).await?;
             let mut wanted = entries.iter().skip(page.offset.saturating_sub(read));

@@ -39,7 +39,14 @@ impl Redis {
         let connected =
             MultiplexedConnection::new_with_config(settings, Gauged { io, gauge: allowance.clone() }, config).await;
         let (connection, driver) = connected.map_err(Error::unavailable)?;
-        Ok(RedisSession { connection, task: tokio::spawn(driver), allowance, reply_bytes: 0, broken: false })
+        Ok(RedisSession {
+            connection,
+            task: tokio::spawn(driver),
+            allowance,
+            reply_bytes: 0,
+            piece: 1,
+            is_broken: false,
+        })
     }
 }
 
@@ -67,8 +74,13 @@ impl Allowance {
 }
 
 impl Gauge for Allowance {
-    fn admit(&mut self, bytes: &[u8]) -> bool {
-        self.0.fetch_sub(bytes.len().cast_signed(), Relaxed) >= bytes.len().cast_signed()
+    fn admit(&mut self, bytes: &[u8]) -> usize {
+        self.0.fetch_sub(bytes.len().cast_signed(), Relaxed);
+        if self.is_exceeded() { 0 } else { bytes.len() }
+    }
+
+    fn is_exceeded(&self) -> bool {
+        self.0.load(Relaxed) < 0
     }
 }
 
@@ -77,7 +89,9 @@ pub struct RedisSession {
     task: JoinHandle<()>,
     allowance: Allowance,
     pub(crate) reply_bytes: usize,
-    broken: bool,
+    /// How many entries of a collection to ask for at a time.
+    pub(crate) piece: usize,
+    pub(crate) is_broken: bool,
 }
 
 impl Drop for RedisSession {
@@ -97,7 +111,7 @@ impl Connector for Redis {
     }
 
     fn is_usable(&self, session: &RedisSession) -> bool {
-        !session.broken && !session.task.is_finished()
+        !session.is_broken && !session.task.is_finished()
     }
 
     /// Every command sent is short, so closing the connection is enough.
@@ -123,8 +137,8 @@ impl RedisSession {
             .into_server_errors()
             .and_then(|errors| errors.first().map(|(_, first)| first.code().to_owned()));
         let Some(code) = first.as_deref().or(error.code()) else {
-            self.broken = true;
-            let too_large = self.allowance.0.load(Relaxed) < 0;
+            self.is_broken = true;
+            let too_large = self.allowance.is_exceeded();
             return Error::new(
                 if too_large { Fault::TooLarge } else { Fault::ConnectionLost },
                 format!("Redis: {:?}", error.kind()),

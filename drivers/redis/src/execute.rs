@@ -10,6 +10,8 @@ use redis::{Cmd, cmd};
 use crate::command::{Command, Fact, Lookup};
 use crate::connect::{Redis, RedisSession};
 
+const LARGEST_PIECE: usize = 1024;
+
 /// Which rows of a command's result are wanted.
 #[derive(Clone, Copy)]
 pub struct Page<'a> {
@@ -34,11 +36,22 @@ impl Store {
     }
 
     pub async fn run(&self, command: &Command, page: Page<'_>, sink: &mut dyn RowSink) -> Result<()> {
-        on_connection!(self.0, |session| {
-            sink.restart();
-            session.reply_bytes = page.bounds.row_bytes();
-            session.run(command, page, sink).await
-        })
+        // A page is read in one piece if it can be, since a collection may change between pieces.
+        let mut piece = page.bounds.rows.min(LARGEST_PIECE);
+        loop {
+            let (result, is_cut_off) = on_connection!(self.0, |session| {
+                sink.restart();
+                (session.reply_bytes, session.piece) = (page.bounds.row_bytes(), piece);
+                match session.run(command, page, sink).await {
+                    Err(error) if error.fault == Fault::ConnectionLost => Err(error),
+                    result => Ok((result, session.is_broken)),
+                }
+            })?;
+            if !is_cut_off || piece == 1 {
+                return result;
+            }
+            piece = piece.div_ceil(32);
+        }
     }
 }
 

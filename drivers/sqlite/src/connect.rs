@@ -11,7 +11,7 @@ use datagate_core::pool::Connector;
 use rusqlite::config::DbConfig;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rusqlite::{Connection, ErrorCode, InterruptHandle, OpenFlags};
 
 const BUSY_TIME: Duration = Duration::from_secs(5);
 /// SQLite works inside the gateway's own memory. The limit is for all its connections together.
@@ -67,6 +67,7 @@ pub struct SqliteSession {
     /// Absent while a worker thread has it, and once the file has been replaced.
     pub(crate) connection: Option<Connection>,
     pub(crate) alarm: Arc<Alarm>,
+    interrupter: InterruptHandle,
     path: PathBuf,
     frozen: bool,
     identity: Option<Identity>,
@@ -87,6 +88,8 @@ impl Connector for Sqlite {
 
     async fn interrupt(&self, session: SqliteSession) {
         session.alarm.due.store(0, Ordering::Relaxed);
+        // Some long steps heed only this, and it alone would be lost on a statement that has not started.
+        session.interrupter.interrupt();
     }
 }
 
@@ -103,16 +106,30 @@ impl SqliteSession {
             // so the file is read without locks and checked for change around every query.
             Err(error)
                 if matches!(error.sqlite_error_code(), Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly))
-                    && !has_wal(&path) =>
+                    && is_settled_wal_database(&path) =>
             {
                 frozen = true;
                 identity = Identity::of(&path, frozen);
                 open_read_only(&path, frozen, &alarm)
             }
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::ReadOnly) && has_side_file(&path, "-journal") =>
+            {
+                return Err(failed(
+                    &"a writer stopped in mid-transaction; open the file once with write access to recover it",
+                ));
+            }
             opened => opened,
         };
-        let connection = Some(connection.map_err(|error| failed(&error))?);
-        Ok(Self { connection, alarm, path, frozen, identity })
+        let connection = connection.map_err(|error| failed(&error))?;
+        Ok(Self {
+            interrupter: connection.get_interrupt_handle(),
+            connection: Some(connection),
+            alarm,
+            path,
+            frozen,
+            identity,
+        })
     }
 
     pub(crate) fn check_file(&mut self) -> Result<()> {
@@ -163,14 +180,26 @@ impl Identity {
             (std::os::unix::fs::MetadataExt::dev(&metadata), std::os::unix::fs::MetadataExt::ino(&metadata), None);
         #[cfg(not(unix))]
         let file = (0, 0, metadata.created().ok());
-        Some(Self { file, contents: frozen.then(|| (metadata.len(), metadata.modified().ok(), has_wal(path))) })
+        Some(Self {
+            file,
+            contents: frozen.then(|| (metadata.len(), metadata.modified().ok(), has_side_file(path, "-wal"))),
+        })
     }
 }
 
-fn has_wal(path: &Path) -> bool {
-    let mut wal = path.as_os_str().to_owned();
-    wal.push("-wal");
-    Path::new(&wal).metadata().is_ok_and(|wal| wal.len() > 0)
+fn has_side_file(path: &Path, suffix: &str) -> bool {
+    let mut side = path.as_os_str().to_owned();
+    side.push(suffix);
+    Path::new(&side).metadata().is_ok_and(|side| side.len() > 0)
+}
+
+/// A crashed writer's journal gives the same errors, and reading past it would show uncommitted rows.
+fn is_settled_wal_database(path: &Path) -> bool {
+    const WAL_VERSIONS: [u8; 2] = [2, 2];
+    let mut header = [0; 20];
+    let is_read =
+        std::fs::File::open(path).and_then(|mut file| std::io::Read::read_exact(&mut file, &mut header)).is_ok();
+    is_read && header[18..] == WAL_VERSIONS && !has_side_file(path, "-wal") && !has_side_file(path, "-journal")
 }
 
 /// Double-quoted strings stay on for the sake of old views: the emitter qualifies every name, so it never meets them.
@@ -192,7 +221,7 @@ fn open_read_only(path: &Path, frozen: bool, alarm: &Arc<Alarm>) -> rusqlite::Re
     connection.busy_timeout(Duration::ZERO)?;
     connection.authorizer(Some(authorize))?;
     let alarm = Arc::clone(alarm);
-    connection.progress_handler(2000, Some(move || alarm.is_due()))?;
+    connection.progress_handler(500, Some(move || alarm.is_due()))?;
     Ok(connection)
 }
 

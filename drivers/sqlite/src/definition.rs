@@ -92,8 +92,10 @@ pub fn after<'s>(tokens: &[Token<'s>], keyword: &str) -> Option<Token<'s>> {
 /// Every word of an expression that could be a column: all but strings and the names of functions.
 pub fn names(expression: &str) -> Vec<String> {
     let lexemes: Vec<_> = lexemes(expression).collect();
-    let is_name =
-        |at: usize| !lexemes[at].text.starts_with('\'') && lexemes.get(at + 1).is_none_or(|next| next.text != "(");
+    let is_name = |at: usize| {
+        (!lexemes[at].text.starts_with('\'') || (at > 0 && lexemes[at - 1].text == "."))
+            && lexemes.get(at + 1).is_none_or(|next| next.text != "(")
+    };
     (0..lexemes.len()).filter(|at| is_name(*at)).map(|at| lexemes[at].unquoted()).collect()
 }
 

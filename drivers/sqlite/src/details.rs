@@ -31,7 +31,12 @@ pub fn read(connection: &Connection, table: &Table) -> Result<Details> {
             let sql = stored_sql(connection, &index)?;
             let keys = definition::tokens(&sql).into_iter().find(|token| token.inside().is_some());
             let prefix = if unique { "UNIQUE " } else { "" };
-            details.indexes.extend(keys.map(|keys| (index, definition::describe(prefix, keys.onward, table))));
+            let mut definition = definition::describe(prefix, keys.map_or("", |keys| keys.onward), table);
+            // An index can name a column in single quotes.
+            definition.columns.extend(
+                pragma(connection, "index_info", &index, |row| row.get::<_, Option<String>>(2))?.into_iter().flatten(),
+            );
+            details.indexes.push((index, definition));
         } else if let (Some(columns), "u") = (index_columns(connection, &index)?, origin.as_str()) {
             // Its index is numbered among those over hidden columns, so the name is left out.
             let definition = Definition { text: format!("UNIQUE ({})", columns.join(", ")), columns, objects: vec![] };

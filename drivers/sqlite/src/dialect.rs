@@ -18,6 +18,7 @@ impl Dialect for SqliteDialect {
             numbered_parameters: false,
             no_limit: "-1",
             fence: " LIMIT -1 OFFSET 0",
+            empty_from: "",
             has_nulls_ordering: true,
             has_full_text: false,
             has_untyped_dates: true,
@@ -34,11 +35,19 @@ impl Dialect for SqliteDialect {
         match idiom {
             Idiom::AsText => "CAST({0} AS TEXT)",
             Idiom::Exact => "({0} COLLATE BINARY)",
-            Idiom::Instant => "julianday({0}, 'auto')",
+            Idiom::BytesAsText => "(CASE WHEN {0} IS NOT NULL THEN lower(hex({0})) END)",
+            Idiom::Instant => "datagate_microseconds({0}, unixepoch({0}, 'auto', 'subsec'))",
             Idiom::Like => r"({0} LIKE {1} ESCAPE '\')",
             Idiom::LikeExactly => "({0} GLOB datagate_glob({1}))",
-            Idiom::LikeIgnoringCase | Idiom::FullText => r"(datagate_fold({0}) LIKE datagate_fold({1}) ESCAPE '\')",
-            Idiom::ArrayContains => "(EXISTS (SELECT 1 FROM json_each({0}) WHERE value = {1}))",
+            Idiom::HasWord | Idiom::FullText => "(instr(datagate_words({0}), datagate_words({1})) > 0)",
+            Idiom::LikeIgnoringCase => r"(datagate_fold({0}) LIKE datagate_fold({1}) ESCAPE '\')",
+            Idiom::ArrayContains | Idiom::JsonContains => {
+                "(EXISTS (SELECT 1 FROM json_each({0}) AS dgj WHERE dgj.atom = {1} ->> '$'))"
+            }
+            Idiom::IsJsonArray => "(json_type({0}) = 'array')",
+            Idiom::NumberAsJson => "CAST({0} AS TEXT)",
+            Idiom::TextAsJson => "nullif(json_quote({0}), 'null')",
+            Idiom::ValidJson => "(CASE WHEN json_valid({0}, 6) THEN {0} END)",
             Idiom::Bucket(Period::Hour) => "strftime('%Y-%m-%dT%H:00:00', {0}, 'auto')",
             Idiom::Bucket(Period::Day) => "date({0}, 'auto')",
             Idiom::Bucket(Period::Week) => "date({0}, 'auto', '-6 days', 'weekday 1')",

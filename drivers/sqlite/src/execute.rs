@@ -47,7 +47,7 @@ impl Session for SqliteSession {
         }
         let plan = Plan { sql: statement.sql, first_column, bounds: request.bounds };
         self.check_file()?;
-        if let Some(connection) = &self.connection {
+        if let Some(connection) = self.connection.as_ref().filter(|_| !statement.may_stall) {
             self.alarm.set(INLINE_TIME);
             let mut late = false;
             let result = plan.run(connection, statement.parameters.iter().copied(), |values, count| {

@@ -47,12 +47,15 @@ const BINARY: [(&str, Binary); 5] = [
     ("power", f64::powf),
 ];
 
-const TEXTUAL: [(&str, Textual); 4] = [
+const TEXTUAL: [(&str, Textual); 5] = [
     ("datagate_fold", |text| {
         if text.is_ascii() { text.to_owned() } else { text.chars().flat_map(char::to_lowercase).collect() }
     }),
     ("datagate_glob", like_as_glob),
-    ("datagate_domain", |text| text.rfind('@').map_or("", |at| &text[at..]).to_owned()),
+    ("datagate_words", |text| {
+        format!(" {} ", text.to_lowercase().replace(|character: char| !character.is_alphanumeric(), " "))
+    }),
+    ("datagate_domain", domain),
     ("datagate_sha256", |text| hex_digits(&Sha256::digest(text)).map(char::from).collect()),
 ];
 
@@ -79,6 +82,7 @@ pub fn register(connection: &Connection) -> rusqlite::Result<()> {
     for (name, function) in TEXTUAL {
         connection.create_scalar_function(name, 1, flags, move |call| Ok(text(call).map(|text| function(&text))))?;
     }
+    connection.create_scalar_function("datagate_microseconds", 2, flags, |call| Ok(microseconds(call)))?;
     rusqlite::vtab::series::load_module(connection)
 }
 
@@ -116,6 +120,25 @@ fn text<'a>(call: &'a Context<'_>) -> Option<Cow<'a, str>> {
         ValueRef::Real(real) => Some(format!("{real:?}").into()),
         ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Some(String::from_utf8_lossy(bytes)),
     }
+}
+
+fn domain(address: &str) -> String {
+    let tail = address.rfind('@').map(|at| &address[at..]);
+    tail.filter(|tail| !tail.contains(|character: char| character.is_whitespace() || r#"<>,;:()""#.contains(character)))
+        .unwrap_or_default()
+        .to_owned()
+}
+
+/// Takes a date as it is stored and as Unix time. SQLite keeps only milliseconds, so the fraction comes from the text.
+fn microseconds(call: &Context<'_>) -> Option<i64> {
+    let (seconds, stored) = (real(call, 1)?, text(call)?);
+    let digits = stored
+        .split_once('.')
+        .filter(|(before, _)| before.contains(':'))
+        .map(|(_, after)| after.bytes().take_while(u8::is_ascii_digit));
+    let Some(digits) = digits else { return Some((seconds * 1e3).round() as i64 * 1000) };
+    let fraction = digits.chain([b'0'; 6]).take(6).fold(0, |all, digit| all * 10 + i64::from(digit - b'0'));
+    Some((seconds - fraction as f64 / 1e6).round() as i64 * 1_000_000 + fraction)
 }
 
 /// GLOB is SQLite's case-sensitive match.

@@ -2,13 +2,34 @@
 
 use std::sync::Arc;
 
+use datagate_core::dialect::Idiom;
 use datagate_core::grammar::{Class, Family};
-use datagate_core::tree::{Call, Callee, Expr, Form, Frame, FrameBound, Ordering, Window};
+use datagate_core::tree::{Call, Callee, Expr, Form, Frame, FrameBound, Ordering, Value, Window};
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments};
 
+use super::respell::COMPOUND_EXTRACT;
 use super::scope::Clause;
 use super::{Binder, refuse_if, unsupported};
 use crate::reply::{Refusal, Result, suggest};
+
+/// PostgreSQL cannot infer a parameter's type from these.
+const TAKE_ANY_TYPE: [&str; 9] = [
+    "concat",
+    "concat_ws",
+    "format",
+    "json_build_array",
+    "json_build_object",
+    "jsonb_build_array",
+    "jsonb_build_object",
+    "to_json",
+    "to_jsonb",
+];
+
+fn type_as_text(argument: &mut Expr) {
+    if matches!(argument, Expr::Parameter(_, Value::Text(_) | Value::Null)) {
+        *argument = Expr::Idiom(Idiom::AsText, vec![argument.clone()]);
+    }
+}
 
 pub fn unlisted(hint: Option<String>) -> Refusal {
     let general = "Only this dialect's built-in functions that compute on their arguments are.";
@@ -49,6 +70,11 @@ impl<'a> Binder<'a> {
         refuse_if(!matches!(parameters, FunctionArguments::None), "a second list of arguments", "")?;
         let ast::FunctionArgumentList { duplicate_treatment, args: arguments, clauses } =
             match (args, &self.parts(name)?[..]) {
+                (FunctionArguments::List(list), [word])
+                    if word.value == COMPOUND_EXTRACT && list.args.len() == 2 && over.is_none() =>
+                {
+                    return Ok(Expr::Form(Form::Extract, self.arguments(Class::KeywordFirst, &list.args)?));
+                }
                 (FunctionArguments::List(list), _) => list,
                 (FunctionArguments::None, [word]) => return self.niladic(word).ok_or_else(|| unlisted(None)),
                 (FunctionArguments::Subquery(query), [word])
@@ -66,6 +92,11 @@ impl<'a> Binder<'a> {
         }
         call.distinct = matches!(duplicate_treatment, Some(ast::DuplicateTreatment::Distinct));
         call.arguments = self.arguments(class, arguments)?;
+        if self.family == Family::Postgres
+            && matches!(call.callee, Callee::Listed(function) if TAKE_ANY_TYPE.contains(&function.name))
+        {
+            call.arguments.iter_mut().for_each(type_as_text);
+        }
         for clause in clauses {
             match clause {
                 FunctionArgumentClause::OrderBy(keys) => call.order_by = self.orderings(keys)?,
@@ -154,7 +185,11 @@ impl<'a> Binder<'a> {
             return Err(Refusal::invalid("A window cannot replace a part of the one that it extends."));
         }
         bound.partition_by.extend(self.list(partition_by)?);
-        bound.order_by.extend(self.orderings(order_by)?);
+        for key in order_by {
+            bound.order_by.push(self.ordering(key, |binder, key| {
+                binder.expr_taking_string(binder.aliased_in_window(key).unwrap_or(key), false)
+            })?);
+        }
         if let Some(ast::WindowFrame { units, start_bound, end_bound }) = window_frame {
             let units = match units {
                 ast::WindowFrameUnits::Rows => "ROWS",
@@ -168,6 +203,17 @@ impl<'a> Binder<'a> {
             });
         }
         Ok(bound)
+    }
+
+    /// MariaDB looks for a name in a window's ORDER BY among the aliases first.
+    fn aliased_in_window(&self, key: &ast::Expr) -> Option<&'a ast::Expr> {
+        let ast::Expr::Identifier(name) = key else { return None };
+        self.scopes.last().filter(|_| self.grammar.windows_see_aliases)?.projection.iter().find_map(|output| {
+            match output {
+                ast::SelectItem::ExprWithAlias { expr, alias } if self.same(&alias.value, &name.value) => Some(expr),
+                _ => None,
+            }
+        })
     }
 
     fn frame_bound(&mut self, bound: &'a ast::WindowFrameBound) -> Result<FrameBound> {

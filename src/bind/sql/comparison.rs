@@ -2,7 +2,7 @@
 
 use datagate_core::catalog::Kind;
 use datagate_core::grammar::Family;
-use datagate_core::tree::{CastType, Comparison, Expr, Value};
+use datagate_core::tree::{Comparison, Expr, Value, Visitor};
 use sqlparser::ast;
 
 use super::scope::Clause;
@@ -43,11 +43,7 @@ impl<'a> Binder<'a> {
             ast::InTarget::Subquery(query) => Ok(Expr::InQuery(Box::new(operand), self.subquery(query)?)),
             ast::InTarget::List(items) => {
                 let mut items = self.value_list(items)?;
-                // SQLite applies no affinity to the items of a list, so an argument that could be a number is there as both.
-                let as_text: Vec<_> =
-                    items.iter().filter(|item| self.numeric_text(&operand, item).is_some()).cloned().collect();
                 self.adapt(&operand, &mut items)?;
-                items.extend(as_text);
                 Ok(Expr::InList(Box::new(operand), items))
             }
             ast::InTarget::Unnest(_) | ast::InTarget::Table { .. } => {
@@ -70,11 +66,7 @@ impl<'a> Binder<'a> {
             && values.iter().all(can_bind);
         for value in values {
             if let Some(number) = self.numeric_text(operand, value) {
-                // The cast gives the comparison numeric affinity, so it holds whether the other side is 7 or '7'.
-                *value = Expr::Cast(
-                    Box::new(Expr::Bound(number)),
-                    CastType::Listed { name: "numeric", modifiers: vec![], dimensions: 0 },
-                );
+                *value = self.text_or_number(operand, value.clone(), number)?;
             }
             match value {
                 Expr::Literal(literal) if binds => *value = Expr::Bound(std::mem::replace(literal, Value::Null)),
@@ -92,6 +84,28 @@ impl<'a> Binder<'a> {
             }
         }
         Ok(())
+    }
+
+    /// The argument as text where the operand is text, and otherwise as a number.
+    fn text_or_number(&mut self, operand: &Expr, text: Expr, number: Value) -> Result<Expr> {
+        struct Size(usize);
+
+        impl Visitor for Size {
+            fn expr(&mut self, expr: &mut Expr) {
+                self.0 += 1;
+                expr.walk(self);
+            }
+        }
+
+        let (mut copy, mut size) = (operand.clone(), Size(0));
+        size.expr(&mut copy);
+        self.spend(size.0)?;
+        let operand = self.grammar.function("typeof").map(|function| Box::new(Expr::call(function, vec![copy])));
+        Ok(Expr::Case {
+            operand,
+            arms: vec![(Expr::text("text"), text)],
+            otherwise: Some(Box::new(Expr::Bound(number))),
+        })
     }
 
     /// SQLite never finds a text equal to a computed number, and arguments are advertised as strings.

@@ -42,9 +42,15 @@ impl<'a> Binder<'a> {
         };
         match (self.family, column, &item.expr) {
             (Family::Postgres, _, Expr::Subquery(_)) => item.name.clone(),
-            (Family::Postgres, ..) => self.figure(expr).unwrap_or_else(|| weak_name(&item.expr).into()),
+            (Family::Postgres, ..) => self.figure(expr).unwrap_or_else(|| weak_name(&item.expr).to_owned().into()),
             (Family::Mysql, Some(name), _) => name.value.as_str().into(),
-            (Family::Mysql, None, Expr::Literal(Value::Text(text))) => text.clone().into(),
+            (Family::Mysql, None, Expr::Literal(Value::Text(text))) => text.trim_start().to_owned().into(),
+            (Family::Mysql, None, Expr::Literal(Value::Null)) => "NULL".into(),
+            (Family::Mysql, None, Expr::Literal(Value::Integer(number @ 0..)))
+                if matches!(expr, ast::Expr::Nested(_)) =>
+            {
+                number.to_string().into()
+            }
             (Family::Sqlite, Some(_), Expr::Column(_) | Expr::Field(..)) => item.name.clone(),
             (Family::Mysql | Family::Sqlite, ..) => written().unwrap_or("?column?").into(),
         }
@@ -88,11 +94,13 @@ impl<'a> Binder<'a> {
         let (mut found, mut depth) = (vec![], 0usize);
         for at in start..=tokens.len() {
             let token = tokens.get(at).map_or(&Token::EOF, |token| &token.token);
-            let follows_word =
-                |word: Keyword| keyword(&tokens[at - 1]) == word || tokens[at - 1].token == Token::Period;
+            let is_inside_output = || {
+                matches!(keyword(&tokens[at - 1]), Keyword::DISTINCT | Keyword::WITHIN)
+                    || tokens[at - 1].token == Token::Period
+            };
             let is_last = matches!(token, Token::EOF | Token::SemiColon | Token::RParen)
                 || (matches!(token, Token::Word(word) if AFTER_OUTPUTS.contains(&word.keyword))
-                    && !(at > start && follows_word(Keyword::DISTINCT)));
+                    && !(at > start && is_inside_output()));
             if depth == 0 && (is_last || *token == Token::Comma) {
                 found.push(
                     tokens.get(start).map_or("", |first| self.text.between(first.span.start, tokens[at - 1].span.end)),
@@ -130,8 +138,11 @@ fn special_name(expr: &ast::Expr) -> Option<&'static str> {
 }
 
 /// The name when there is no column or function to take it from.
-fn weak_name(expr: &Expr) -> &'static str {
+fn weak_name(expr: &Expr) -> &str {
     match expr {
+        Expr::Cast(_, CastType::OfColumn(column)) => {
+            column.column().data_type.name.rsplit('.').next().unwrap_or_default()
+        }
         Expr::Cast(_, CastType::Listed { name: "char", .. }) => "bpchar",
         Expr::Cast(_, CastType::Listed { name: "float", .. }) => "float8",
         Expr::Cast(_, CastType::Listed { name, .. }) | Expr::Typed(CastType::Listed { name, .. }, _) => name,

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use datagate_core::grammar::{Family, Function};
 use datagate_core::tree::{Comparison, Expr, Join, JoinKind, Source};
 use sqlparser::ast::{self, JoinConstraint, JoinOperator};
+use sqlparser::tokenizer::Token;
 
 use super::from::Entry;
 use super::scope::{Clause, Item, Names};
@@ -48,7 +49,14 @@ impl<'a> Binder<'a> {
         for ast::Join { relation, global, join_operator } in joins {
             refuse_if(*global, "GLOBAL JOIN", "")?;
             let (kind, constraint) = kind_of(join_operator)?;
-            left = self.join(left, relation, kind, constraint, late)?;
+            left = match (relation, constraint) {
+                (ast::TableFactor::NestedJoin { table_with_joins: rest, alias: None }, JoinConstraint::None)
+                    if self.continues_run(rest)? =>
+                {
+                    self.nested(|binder| binder.joined(Some(left), rest, late))?
+                }
+                _ => self.join(left, relation, kind, constraint, late)?,
+            };
         }
         Ok(left)
     }
@@ -93,6 +101,32 @@ impl<'a> Binder<'a> {
         }
         self.scope().names = before;
         Ok((Source::Join(Box::new(Join { kind, left, right, on })), names))
+    }
+
+    /// After a join without ON, the parser nests the joins that follow as if they were in parentheses. MySQL does not.
+    fn continues_run(&self, joins: &ast::TableWithJoins) -> Result<bool> {
+        if self.family != Family::Mysql {
+            return Ok(false);
+        }
+        if let ast::TableFactor::Table { name, .. } = &joins.relation
+            && let Some(first) = name.0.first().and_then(ast::ObjectNamePart::as_ident)
+        {
+            let tokens = &self.text.tokens;
+            let before = &tokens[..tokens.partition_point(|token| token.span.start < first.span.start)];
+            return Ok(before.last().is_none_or(|token| token.token != Token::LParen));
+        }
+        let is_same_either_way = |join: &ast::Join| {
+            matches!(
+                kind_of(&join.join_operator),
+                Ok((JoinKind::Inner | JoinKind::Left | JoinKind::Cross, JoinConstraint::On(_) | JoinConstraint::None))
+            )
+        };
+        refuse_if(
+            !joins.joins.iter().all(is_same_either_way),
+            "this join after one without ON",
+            "Write CROSS JOIN last, or add ON.",
+        )
+        .map(|()| true)
     }
 
     fn using_name(&mut self, name: &'a ast::ObjectName) -> Result<std::borrow::Cow<'a, str>> {

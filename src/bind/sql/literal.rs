@@ -6,7 +6,7 @@ use datagate_core::grammar::Family;
 use datagate_core::tree::{CastType, Digits, Expr, Value};
 use sqlparser::ast::{self, Value as Written};
 
-use super::tokens::BINARY_TYPE;
+use super::respell::BINARY_TYPE;
 use super::{Binder, refuse_if, unsupported};
 use crate::bind::Argument;
 use crate::reply::{Refusal, Result};
@@ -29,7 +29,7 @@ impl<'a> Binder<'a> {
                     .or_else(|| Digits::parse(&digits).map(Value::Decimal))
                     .ok_or_else(malformed)?
             }
-            // The tokenizer gives the same token for 0x1F and x'1F', which only MySQL takes for the same thing.
+            // The tokenizer gives the same token for 0x1F and x'1F', which no engine takes for quite the same thing.
             Written::HexStringLiteral(digits) => {
                 match (self.family, self.text.between(literal.span.start, literal.span.end).starts_with('0')) {
                     (Family::Postgres | Family::Sqlite, true) => {
@@ -41,7 +41,11 @@ impl<'a> Binder<'a> {
                             r"Cast a string: '0101'::varbit, or '\x1f'::bytea.",
                         ));
                     }
-                    (Family::Mysql | Family::Sqlite, _) => Value::Bytes(from_hex(digits).ok_or_else(malformed)?),
+                    (Family::Mysql, true) => {
+                        let padded = format!("{}{digits}", "0".repeat(digits.len() % 2));
+                        return from_hex(&padded).map(Expr::Hexadecimal).ok_or_else(malformed);
+                    }
+                    (Family::Mysql | Family::Sqlite, false) => Value::Bytes(from_hex(digits).ok_or_else(malformed)?),
                 }
             }
             Written::Placeholder(name) => return self.parameter(name),
@@ -72,14 +76,13 @@ impl<'a> Binder<'a> {
             (Written::SingleQuotedString(text), _) => text.clone(),
             (Written::EscapedStringLiteral(text) | Written::UnicodeStringLiteral(text), Family::Postgres) => {
                 let written = self.text.between(literal.span.start, literal.span.end);
-                // PostgreSQL takes these escapes for bytes, and the tokenizer for characters.
-                let has_high_byte = written
-                    .as_bytes()
-                    .windows(3)
-                    .any(|part| matches!(part, [b'\\', b'x', b'8'..=b'f'] | [b'\\', b'2' | b'3', b'0'..=b'7']));
+                // The tokenizer reads these escapes unlike PostgreSQL.
+                let has_high_byte = written.as_bytes().windows(3).any(|part| {
+                    matches!(part, [b'\\', b'x', b'8'..=b'f'] | [b'\\', b'v', _] | [b'\\', b'2' | b'3', b'0'..=b'7'])
+                });
                 refuse_if(
                     has_high_byte && written.starts_with(['e', 'E']),
-                    "byte escapes above 127",
+                    r"\v, and byte escapes above 127",
                     r"Use \u escapes.",
                 )?;
                 text.clone()

@@ -12,6 +12,7 @@ mod literal;
 mod operators;
 mod parse;
 mod query;
+mod respell;
 mod scope;
 mod select;
 mod table_function;

@@ -88,6 +88,8 @@ impl<'a> Binder<'a> {
                 pieces.push(piece);
                 continue;
             };
+            let is_negated_glob = self.family == Family::Sqlite && matches!(node, Node::RLike { regexp: false, .. });
+            let symbol = if is_negated_glob { "GLOB".into() } else { symbol };
             let listed = if left.is_some() { self.grammar.infix(&symbol) } else { self.grammar.prefix(&symbol) };
             let (symbol, power) = listed.ok_or_else(|| match (self.family, &*symbol) {
                 (Family::Mysql, "||") => {
@@ -123,7 +125,17 @@ impl<'a> Binder<'a> {
                     &mut binder.takes_quoted_string,
                     !is_logical && !matches!(symbol, "+" | "-" | "*" | "/" | "%"),
                 );
-                let right = has_right.then(|| binder.climb(pieces, power)).transpose()?;
+                // MySQL's BETWEEN ends in a whole predicate.
+                let takes_its_own_level = binder.family == Family::Mysql && symbol == "BETWEEN";
+                let right =
+                    has_right.then(|| binder.climb(pieces, power - usize::from(takes_its_own_level))).transpose()?;
+                // For SQLite the NULL of IS NULL is an operand, which a tighter operator would take.
+                let is_followed = matches!(pieces.peek(), Some(Piece::Operator { power: next, .. }) if *next > power);
+                refuse_if(
+                    is_followed && symbol == "IS" && binder.family == Family::Sqlite,
+                    "an operator after IS NULL",
+                    "Add parentheses.",
+                )?;
                 binder.takes_quoted_string = took_string;
                 // A run of ANDs or of ORs stays one flat node; anything else nests.
                 binder.depth += usize::from(!is_logical);
@@ -192,6 +204,7 @@ impl<'a> Binder<'a> {
             ("ILIKE", true) => "NOT ILIKE",
             ("SIMILAR TO", true) => "NOT SIMILAR TO",
             ("REGEXP", true) => "NOT REGEXP",
+            ("GLOB", true) => "NOT GLOB",
             _ => symbol,
         };
         refuse_if(any && enclosed.is_some(), "ESCAPE with ANY", "")?;
@@ -229,10 +242,13 @@ impl<'a> Binder<'a> {
             }
             Node::IsNull(_) => {
                 self.count_comparison();
-                return Ok(Expr::IsNull(Box::new(operand)));
+                return Ok(Expr::IsNull(Box::new(nullness(operand))));
             }
             // Not a negated IS NULL: for a row the two differ.
-            Node::IsNotNull(_) => "IS NOT NULL",
+            Node::IsNotNull(_) => {
+                self.count_comparison();
+                return Ok(Expr::Postfix(Box::new(nullness(operand)), "IS NOT NULL"));
+            }
             Node::IsTrue(_) => "IS TRUE",
             Node::IsNotTrue(_) => "IS NOT TRUE",
             Node::IsFalse(_) => "IS FALSE",
@@ -254,6 +270,15 @@ impl<'a> Binder<'a> {
             .and_then(|name| self.grammar.collation(&name.value))
             .ok_or_else(|| unsupported("this collation", ""))?;
         Ok(Expr::Collate(Box::new(operand), listed))
+    }
+}
+
+/// PostgreSQL cannot type a parameter from IS NULL, and only its being NULL matters there.
+fn nullness(operand: Expr) -> Expr {
+    match operand {
+        Expr::Parameter(_, Value::Null) => Expr::Literal(Value::Null),
+        Expr::Parameter(..) => Expr::integer(1),
+        operand => operand,
     }
 }
 

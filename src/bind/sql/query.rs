@@ -243,7 +243,7 @@ impl<'a> Binder<'a> {
     ) -> Result<Vec<tree::Ordering>> {
         let named = |item: &Item<'a>| {
             if let Expr::Alias(field) = item.expr {
-                Some(NamedOutput { item: item.clone(), field, is_named: true })
+                Some(NamedOutput { item: item.clone(), field, is_named: true, written: None })
             } else {
                 None
             }
@@ -251,17 +251,19 @@ impl<'a> Binder<'a> {
         let mut scope = Scope { outputs: columns.iter().filter_map(named).collect(), ..Scope::default() };
         scope.names.columns = columns.iter().cloned().map(Rc::new).collect();
         self.scopes.push(scope);
-        let bound = keys.iter().map(|key| {
-            match written_position(body, &key.expr)
-                .filter(|_| self.family == Family::Sqlite && !self.names_an_output(&key.expr))
-            {
-                Some(at) => self.ordering(key, |_, _| Ok(Expr::Ordinal(at))),
-                None => self.ordering(key, Self::order_key),
-            }
-        });
-        let bound = bound.collect();
+        let bound = keys.iter().map(|key| self.ordering(key, |binder, key| binder.output_key(key, body))).collect();
         self.scopes.pop();
         bound
+    }
+
+    fn output_key(&mut self, key: &'a ast::Expr, body: &'a ast::SetExpr) -> Result<Expr> {
+        match key {
+            _ if self.family != Family::Sqlite || self.names_an_output(key) => self.order_key(key),
+            ast::Expr::Collate { expr, collation } => {
+                self.output_key(expr, body).and_then(|key| self.collate(key, collation))
+            }
+            _ => written_position(body, key).map_or_else(|| self.order_key(key), |at| Ok(Expr::Ordinal(at))),
+        }
     }
 
     fn limits(

@@ -81,6 +81,7 @@ pub struct NamedOutput<'a> {
     pub field: Field,
     /// It has an alias, or came from `*`.
     pub is_named: bool,
+    pub written: Option<&'a ast::Expr>,
 }
 
 #[derive(Default)]
@@ -90,6 +91,7 @@ pub struct Scope<'a> {
     pub outputs: Vec<NamedOutput<'a>>,
     /// The columns in GROUP BY.
     pub grouped: Vec<Expr>,
+    pub projection: &'a [ast::SelectItem],
     pub windows: &'a [ast::NamedWindowDefinition],
 }
 
@@ -248,7 +250,10 @@ impl<'a> Binder<'a> {
             [] => self.scopes.iter().flat_map(|scope| scope.names.relations.iter().cloned()).collect(),
             _ => vec![self.relation(qualifier)?.ok_or_else(Self::unknown_relation)?],
         };
-        Err(self.missing_column(&name, &relations))
+        let refusal = self.missing_column(&name, &relations);
+        let could_be_text = self.family != Family::Mysql && ident.quote_style == Some('"') && qualifier.is_empty();
+        let advice = format!("{} A text goes in single quotes.", refusal.hint.as_deref().unwrap_or_default());
+        Err(if could_be_text { refusal.hint(advice) } else { refusal })
     }
 
     /// Hints come from stored columns alone, since any other name is the caller's own text.

@@ -66,7 +66,7 @@ impl<'a> Binder<'a> {
             || !(lateral_views.is_empty() && cluster_by.is_empty() && distribute_by.is_empty() && sort_by.is_empty());
         refuse_if(has_foreign_clause, "PREWHERE, LATERAL VIEW, CLUSTER BY, DISTRIBUTE BY and SORT BY", "")?;
 
-        self.scopes.push(Scope { windows: named_window, ..Scope::default() });
+        self.scopes.push(Scope { projection, windows: named_window, ..Scope::default() });
         let (mut sources, late_conditions) = self.from(from)?;
         self.outputs(projection, select_token.0.span.start)?;
         self.late_conditions(&mut sources, late_conditions)?;
@@ -100,31 +100,24 @@ impl<'a> Binder<'a> {
     }
 
     fn outputs(&mut self, projection: &'a [ast::SelectItem], select: sqlparser::tokenizer::Location) -> Result<()> {
-        let (mut outputs, mut written) = (Vec::with_capacity(projection.len()), None);
+        let (mut outputs, mut texts) = (Vec::with_capacity(projection.len()), None);
         for (at, output) in projection.iter().enumerate() {
-            let (item, is_named) = match output {
+            let (item, is_named, written) = match output {
                 ast::SelectItem::UnnamedExpr(expr) => {
                     let item = self.item(expr)?;
                     let name = self.heading(expr, &item, || {
-                        written.get_or_insert_with(|| self.written_outputs(select)).get(at).copied()
+                        texts.get_or_insert_with(|| self.written_outputs(select)).get(at).copied()
                     });
-                    (Item { name, ..item }, false)
+                    (Item { name, ..item }, false, expr)
                 }
                 ast::SelectItem::ExprWithAlias { expr, alias } => {
-                    // The parser takes these for aliases, where the engine sees an operator or the rest of a string.
-                    let is_operator = alias.quote_style.is_none()
-                        && ["isnull", "notnull"].iter().any(|word| alias.value.eq_ignore_ascii_case(word));
-                    refuse_if(
-                        is_operator && self.family != Family::Mysql,
-                        "ISNULL and NOTNULL",
-                        "Use IS NULL or IS NOT NULL.",
-                    )?;
+                    // The parser takes it for an alias, where the engine sees the rest of a string.
                     refuse_if(
                         alias.quote_style == Some('\'') && self.family == Family::Postgres,
                         "an alias in single quotes",
                         "Use double quotes.",
                     )?;
-                    (Item { name: self.fold(alias), ..self.item(expr)? }, true)
+                    (Item { name: self.fold(alias), ..self.item(expr)? }, true, expr)
                 }
                 ast::SelectItem::ExprWithAliases { .. } => {
                     return Err(unsupported("several aliases for one output", ""));
@@ -141,7 +134,7 @@ impl<'a> Binder<'a> {
                     return Err(unsupported("(expression).*", "Name the columns."));
                 }
             };
-            outputs.push(NamedOutput { item, field: self.ids.field(), is_named });
+            outputs.push(NamedOutput { item, field: self.ids.field(), is_named, written: Some(written) });
         }
         if outputs.is_empty() || outputs.len() > MOST_OUTPUTS {
             return Err(Refusal::invalid("A SELECT needs from 1 to 2,000 outputs."));
@@ -181,6 +174,7 @@ impl<'a> Binder<'a> {
             item: Item::clone(item),
             field: self.ids.field(),
             is_named: true,
+            written: None,
         }));
         Ok(())
     }
@@ -271,6 +265,27 @@ impl<'a> Binder<'a> {
     }
 
     fn position_or_expr(&mut self, key: &'a ast::Expr) -> Result<Expr> {
+        match unwrapped(key) {
+            // MySQL drops the sign before it asks what the key is.
+            ast::Expr::UnaryOp { op: ast::UnaryOperator::Plus, expr } if self.family == Family::Mysql => {
+                return if self.clause() == Clause::GroupBy { self.group_key(expr) } else { self.order_key(expr) };
+            }
+            ast::Expr::Value(_)
+            | ast::Expr::Identifier(_)
+            | ast::Expr::CompoundIdentifier(_)
+            | ast::Expr::UnaryOp { .. } => {}
+            // Bound twice, it would get new aliases and parameters, and the engine would not see that it is the output.
+            repeated => {
+                if let Some(at) = self
+                    .scope()
+                    .outputs
+                    .iter()
+                    .position(|output| output.written.is_some_and(|written| unwrapped(written) == repeated))
+                {
+                    return Ok(Expr::Ordinal(at));
+                }
+            }
+        }
         match self.expr(key)? {
             Expr::Literal(Value::Integer(position)) => {
                 let at = usize::try_from(position)

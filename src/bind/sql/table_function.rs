@@ -63,20 +63,21 @@ impl<'a> Binder<'a> {
         names.extend(ordinality.then_some("ordinality".into()));
         refuse_if(given.len() > names.len() || (is_record && ordinality), "this list of column names", "")?;
         names.iter_mut().zip(given).for_each(|(name, given)| *name = self.fold(&given.name));
-        let mut fields = vec![];
-        for at in 0..names.len() {
-            let fixed = own_names.get(at).filter(|_| self.family == Family::Sqlite).map(|name| Field::Fixed(name));
-            let cast = given
+        let typed = given.iter().filter_map(|column| Some((&column.name, column.data_type.as_ref()?)));
+        let record = typed
+            .map(|(name, data_type)| Ok((self.fold(name).into_owned(), self.cast_type(data_type)?)))
+            .collect::<Result<_>>()?;
+        let field = |at: usize| {
+            own_names
                 .get(at)
-                .and_then(|column| column.data_type.as_ref())
-                .map(|data_type| self.cast_type(data_type))
-                .transpose()?;
-            fields.push((fixed.unwrap_or_else(|| self.ids.field()), cast));
-        }
+                .filter(|_| self.family == Family::Sqlite)
+                .map_or_else(|| self.ids.field(), |name| Field::Fixed(name))
+        };
+        let fields: Vec<_> = (0..names.len()).map(field).collect();
         let columns: Vec<_> = names
             .into_iter()
             .zip(&fields)
-            .map(|(name, (field, _))| Rc::new(Item::new(name, Expr::Field(id, *field))))
+            .map(|(name, field)| Rc::new(Item::new(name, Expr::Field(id, *field))))
             .collect();
         let relation = Relation {
             alias: Some(relation_name),
@@ -85,7 +86,7 @@ impl<'a> Binder<'a> {
             is_scalar: columns.len() == 1 && !is_record,
             columns,
         };
-        Ok((Source::Function { calls, fields, ordinality, id }, Names::of(relation)))
+        Ok((Source::Function { calls, record, fields, ordinality, id }, Names::of(relation)))
     }
 
     pub(super) fn json_table(

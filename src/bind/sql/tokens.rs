@@ -16,9 +16,6 @@ const MOST_SELECTS: usize = 500;
 const MOST_COPYING_OPERATORS: usize = 200;
 const DEEPEST_BRACKETS: usize = 60;
 
-/// Stands for BINARY as the type of a cast, which the parser would not tell from the prefix operator.
-pub const BINARY_TYPE: &str = "datagate_binary";
-
 #[derive(Default)]
 struct Counts {
     operators: usize,
@@ -67,10 +64,11 @@ pub fn prepare(mut tokens: Vec<TokenWithSpan>, family: Family, arguments: usize)
             .hint("Split it, or use IN for a long list.")
             .at("sql"));
     }
+    super::respell::respell(&mut tokens, family);
     let (mut highest, mut used) = (0, vec![false; arguments]);
     for at in 0..tokens.len() {
         let here = || place(tokens[at].span.start);
-        let (before, after) = (at.checked_sub(1).map(|before| &tokens[before]), tokens.get(at + 1));
+        let after = tokens.get(at + 1);
         let replacement = match &tokens[at].token {
             Token::Number(..)
                 if after.is_some_and(|next| next.span.start == tokens[at].span.end && is_plain_word(&next.token)) =>
@@ -80,11 +78,6 @@ pub fn prepare(mut tokens: Vec<TokenWithSpan>, family: Family, arguments: usize)
                     "Write it in decimal, with a space after it.",
                 )
                 .at(here()));
-            }
-            Token::Word(word)
-                if family == Family::Mysql && word.keyword == Keyword::BINARY && is_cast_type(before, after) =>
-            {
-                Token::make_word(BINARY_TYPE, None)
             }
             token => {
                 let Some(name) = placeholder_name(token) else { continue };
@@ -118,11 +111,6 @@ fn is_plain_word(token: &Token) -> bool {
 
 pub fn keyword(token: &TokenWithSpan) -> Keyword {
     if let Token::Word(word) = &token.token { word.keyword } else { Keyword::NoKeyword }
-}
-
-fn is_cast_type(before: Option<&TokenWithSpan>, after: Option<&TokenWithSpan>) -> bool {
-    before.is_some_and(|before| keyword(before) == Keyword::AS)
-        && after.is_some_and(|after| after.token == Token::RParen)
 }
 
 /// MySQL's tokenizer takes `$1` for a name.

@@ -5,8 +5,8 @@ use datagate_core::dialect::{Idiom, Period};
 use datagate_core::grammar::{Family, Function};
 use datagate_core::tree::{Call, Callee, Expr, Select};
 
-use super::condition::{Operand, Tester, combine};
-use super::select::{Builder, break_ties, ordering};
+use super::condition::{Operand, Tester, combine, exactly};
+use super::select::{Builder, break_ties};
 use super::{Filter, Order};
 use crate::bind::input::each;
 use crate::bind::{Bound, family};
@@ -61,11 +61,12 @@ impl Aggregate {
             Ok((Tester { schema, exact: false }.test(&operand, filter.operator, &filter.values)?, filter.any))
         })?;
         builder.filter_count += having.len();
-        let by_output = |at: usize, descending| ordering(Expr::Ordinal(at), outputs[at].1.nullable, descending);
+        let by_output = |at: usize, descending| outputs[at].1.orderings(Expr::Ordinal(at), descending);
         let mut order_by = each("order_by", &self.order_by, |order| {
             Ok(by_output(output_named(&outputs, &order.column)?, order.descending))
-        })?;
-        break_ties(&mut order_by, (0..groups).map(|at| by_output(at, false)));
+        })?
+        .concat();
+        break_ties(&mut order_by, (0..groups).flat_map(|at| by_output(at, false)));
         let select = Select {
             filter,
             group_by: (0..groups).map(Expr::Ordinal).collect(),
@@ -88,7 +89,7 @@ impl Group {
     fn bind<'s>(&self, builder: &mut Builder<'s>) -> Result<Named<'s>> {
         let (label, operand) = builder.value(&self.column).map_err(|refusal| refusal.at("column"))?;
         let Some(period) = self.bucket else {
-            return Ok((label, Operand { expr: operand.comparable(), inside_json: None, ..operand }));
+            return Ok((label, operand.grouped()));
         };
         let could_be_date = matches!(operand.kind, Kind::Text | Kind::Untyped | Kind::Integer)
             && builder.schema.tables.dialect.spelling().has_untyped_dates;
@@ -132,23 +133,44 @@ impl Operation {
         let (label, operand) = builder.value(column).map_err(|refusal| refusal.at("column"))?;
         let result = match self.function {
             Function::COUNT => count(operand.scalar(false).comparable()),
+            // Inside JSON, the numbers. If there are none, min and max take the texts.
+            _ if operand.inside_json.is_some() => {
+                let of_numbers = call(operand.scalar(true).expr);
+                let as_json = Expr::Idiom(Idiom::NumberAsJson, vec![of_numbers.clone()]);
+                let adds = matches!(self.function, Function::SUM | Function::AVG);
+                let of_texts = if adds { as_json.clone() } else { call(operand.scalar(false).expr) };
+                let either = Expr::call(
+                    Function::COALESCE,
+                    vec![as_json.clone(), Expr::Idiom(Idiom::TextAsJson, vec![of_texts.clone()])],
+                );
+                Operand {
+                    expr: if adds { as_json } else { either },
+                    inside_json: Some([of_numbers, of_texts]),
+                    ..operand
+                }
+            }
             Function::SUM | Function::AVG => {
-                let operand = operand.scalar(true);
                 if !operand.kind.is_number() && !matches!(operand.kind, Kind::Untyped | Kind::Other) {
                     return Err(Refusal::invalid("sum and avg need a numeric column.").at("column"));
                 }
-                Operand::computed(
-                    call(operand.expr),
-                    if operand.kind == Kind::Other { Kind::Other } else { Kind::Decimal },
-                )
+                Operand {
+                    expr: call(operand.expr),
+                    kind: if operand.kind == Kind::Other { Kind::Other } else { Kind::Decimal },
+                    nullable: true,
+                    ..operand
+                }
             }
-            // Inside JSON, the numbers if there are any, and otherwise the texts.
-            _ if operand.inside_json.is_some() => {
-                let of_numbers = Expr::Idiom(Idiom::AsText, vec![call(operand.scalar(true).expr)]);
-                Operand::computed(
-                    Expr::call(Function::COALESCE, vec![of_numbers, call(operand.scalar(false).expr)]),
-                    Kind::Json,
-                )
+            // PostgreSQL has no min or max for these. Their texts sort as they do, and `true` is JSON.
+            _ if matches!(operand.kind, Kind::Uuid | Kind::Boolean) && family(builder.schema) == Family::Postgres => {
+                let text = call(exactly(operand.text()));
+                let inside_json = (operand.kind == Kind::Boolean).then(|| [text.clone(), text.clone()]);
+                Operand {
+                    expr: text,
+                    kind: if inside_json.is_some() { Kind::Json } else { Kind::Uuid },
+                    nullable: true,
+                    inside_json,
+                    ..operand
+                }
             }
             _ => Operand { expr: call(operand.expr), nullable: true, ..operand },
         };

@@ -2,13 +2,13 @@
 
 use datagate_core::catalog::Kind;
 use datagate_core::dialect::Idiom;
-use datagate_core::grammar::Family;
-use datagate_core::tree::{Comparison, Expr, SourceId, Value};
+use datagate_core::grammar::{Family, Function};
+use datagate_core::tree::{Comparison, Expr, Ordering, SourceId, Value};
 
 use super::Operator;
 use crate::bind::family;
 use crate::bind::input::LONGEST_LIST;
-use crate::bind::values::{Target, bare_date, plain_number};
+use crate::bind::values::{Target, bare_date, is_date, plain_number};
 use crate::policy::{ExposedColumn, ExposedTable, Schema};
 use crate::reply::{Refusal, Result};
 
@@ -23,7 +23,7 @@ pub struct Operand<'s> {
     pub nullable: bool,
     pub enum_values: &'s [String],
     pub operators: Option<&'s [Operator]>,
-    /// The document and the path, for a value inside JSON.
+    /// For a value inside JSON: it as a number, and as text.
     pub inside_json: Option<[Expr; 2]>,
 }
 
@@ -52,9 +52,23 @@ impl<'s> Operand<'s> {
 
     /// The value inside JSON as text or as a number; any other operand as it is.
     pub fn scalar(&self, as_number: bool) -> Self {
-        let Some(inside) = &self.inside_json else { return self.clone() };
-        let (idiom, kind) = if as_number { (Idiom::JsonNumber, Kind::Decimal) } else { (Idiom::JsonText, Kind::Text) };
-        Self { expr: Expr::Idiom(idiom, inside.to_vec()), kind, inside_json: None, ..*self }
+        let Some([number, text]) = &self.inside_json else { return self.clone() };
+        let (expr, kind) = if as_number { (number, Kind::Decimal) } else { (text, Kind::Text) };
+        Self { expr: expr.clone(), kind, inside_json: None, ..*self }
+    }
+
+    /// For a group key. Its number and its text are the same throughout a group, but only an aggregate may say so.
+    pub fn grouped(self) -> Self {
+        let inside_json =
+            self.inside_json.clone().map(|both| both.map(|scalar| Expr::call(Function::MIN, vec![scalar])));
+        Self { expr: self.comparable(), inside_json, ..self }
+    }
+
+    /// What to sort by. Inside JSON, numbers come in their own order, before texts.
+    pub fn orderings(&self, plain_key: Expr, descending: bool) -> Vec<Ordering> {
+        let keys = self.inside_json.clone().map_or_else(|| vec![plain_key], Vec::from);
+        // Saying where NULLs go when there can be none would cost the use of an index.
+        keys.into_iter().map(|key| Ordering { key, descending, nulls_first: self.nullable.then_some(false) }).collect()
     }
 
     /// In a form that can be grouped and sorted.
@@ -66,7 +80,7 @@ impl<'s> Operand<'s> {
         }
     }
 
-    fn text(&self) -> Expr {
+    pub fn text(&self) -> Expr {
         if self.kind == Kind::Text { self.expr.clone() } else { Expr::Idiom(Idiom::AsText, vec![self.expr.clone()]) }
     }
 }
@@ -83,6 +97,10 @@ fn substring_pattern(text: &str) -> Expr {
         .chars()
         .flat_map(|character| matches!(character, '%' | '_' | '\\').then_some('\\').into_iter().chain([character]));
     Expr::Bound(Value::Text(format!("%{}%", escaped.collect::<String>())))
+}
+
+pub fn exactly(text: Expr) -> Expr {
+    Expr::Idiom(Idiom::Exact, vec![text])
 }
 
 pub fn contains_ignoring_case(operand: &Operand<'_>, text: &str) -> Expr {
@@ -104,7 +122,16 @@ impl Tester<'_> {
     /// There are as many values as the operator takes.
     pub fn test(&self, operand: &Operand<'_>, operator: Operator, values: &[String]) -> Result<Expr> {
         check_allowed(operand, operator).map_err(|refusal| refusal.at("operator"))?;
-        self.apply(operand, operator, values).map_err(|refusal| refusal.at("value"))
+        // SQLite has no date type, so a text column that is compared with dates is taken to hold them.
+        let is_ordered =
+            !matches!(operator, Operator::Like | Operator::Ilike | Operator::Contains | Operator::FullText);
+        let holds_dates = is_ordered
+            && !self.exact
+            && family(self.schema) == Family::Sqlite
+            && matches!(operand.kind, Kind::Text | Kind::Untyped);
+        let dated = (holds_dates && !values.is_empty() && values.iter().all(|value| is_date(value)))
+            .then(|| Operand { kind: Kind::Timestamp, ..operand.clone() });
+        self.apply(dated.as_ref().unwrap_or(operand), operator, values).map_err(|refusal| refusal.at("value"))
     }
 
     fn apply(&self, operand: &Operand<'_>, operator: Operator, values: &[String]) -> Result<Expr> {
@@ -117,6 +144,7 @@ impl Tester<'_> {
             Operator::Exists | Operator::NotExists => {
                 return Err(Refusal::invalid("exists and not_exists take a related table.").at("operator"));
             }
+            Operator::Contains if operand.kind == Kind::Json => return self.json_contains(operand, &values[0]),
             Operator::Like | Operator::Ilike | Operator::Contains | Operator::FullText => {
                 return self.matches(&operand.scalar(false), operator, &values[0]);
             }
@@ -165,12 +193,15 @@ impl Tester<'_> {
     }
 
     fn compare(&self, operand: &Operand<'_>, comparison: Comparison, text: &str) -> Result<Expr> {
+        if self.exact && operand.kind == Kind::Text {
+            return Ok(exactly(operand.text()).compare(comparison, exactly(self.value(operand, text)?)));
+        }
         let left = self.comparable(operand.kind, operand.expr.clone());
         let (comparison, text) = match (self.whole_day(operand, text).map(|day| day.tomorrow()), comparison) {
             (Some(Ok(next)), Comparison::LessOrEqual) => (Comparison::Less, next.to_string()),
             (Some(Ok(next)), Comparison::Greater) => (Comparison::GreaterOrEqual, next.to_string()),
             (Some(Err(_)), Comparison::LessOrEqual | Comparison::Greater) => {
-                (comparison, format!("{text} 23:59:59.999"))
+                (comparison, format!("{text} 23:59:59.999999"))
             }
             _ => (comparison, text.to_owned()),
         };
@@ -206,8 +237,7 @@ impl Tester<'_> {
             let mut found = list(self.comparable(operand.kind, scalar.expr.clone()), items);
             if self.exact && scalar.kind.is_text() {
                 // The plain comparison stays, because an index can serve it.
-                let exact = |expr| Expr::Idiom(Idiom::Exact, vec![expr]);
-                found = Expr::And(vec![found, list(exact(scalar.text()), as_written().map(exact).collect())]);
+                found = Expr::And(vec![found, list(exactly(scalar.text()), as_written().map(exactly).collect())]);
             }
             options.push(found);
         }
@@ -223,6 +253,17 @@ impl Tester<'_> {
             options.push(Expr::Postfix(Box::new(list(operand.scalar(true).expr, numbers)), "IS TRUE"));
         }
         Ok(Expr::any(options).unwrap_or_else(Expr::never))
+    }
+
+    /// An item of an array; in any other JSON, a substring.
+    fn json_contains(&self, operand: &Operand<'_>, text: &str) -> Result<Expr> {
+        let spellings = [Some(serde_json::Value::from(text).to_string()), plain_number(text).map(|_| text.to_owned())];
+        let has =
+            |item: String| Expr::Idiom(Idiom::JsonContains, vec![operand.expr.clone(), Expr::Bound(Value::Text(item))]);
+        let arms = Expr::any(spellings.into_iter().flatten().map(has).collect())
+            .map(|found| (Expr::Idiom(Idiom::IsJsonArray, vec![operand.expr.clone()]), found));
+        let otherwise = Some(Box::new(self.matches(&operand.scalar(false), Operator::Contains, text)?));
+        Ok(Expr::Case { operand: None, arms: Vec::from_iter(arms), otherwise })
     }
 
     fn matches(&self, operand: &Operand<'_>, operator: Operator, text: &str) -> Result<Expr> {
@@ -246,7 +287,10 @@ impl Tester<'_> {
                 }
                 if !self.schema.tables.dialect.spelling().has_full_text {
                     return Ok(Expr::And(
-                        words.into_iter().map(|word| contains_ignoring_case(operand, word)).collect(),
+                        words
+                            .into_iter()
+                            .map(|word| Expr::Idiom(Idiom::HasWord, vec![operand.text(), bound(word)]))
+                            .collect(),
                     ));
                 }
                 let configuration = Expr::text(self.schema.rules.text_search_config.as_deref().unwrap_or("simple"));

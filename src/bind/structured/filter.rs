@@ -127,7 +127,10 @@ fn operands(operator: Operator, [value, value_to, values]: [Option<Value>; 3]) -
     };
     let one =
         |key: &'static str, value: Option<Value>| value.map(scalar).transpose().map_err(|refusal| refusal.within(key));
-    let (mut operands, value_to) = (list("values", filled(values))?, one("value_to", filled(value_to))?);
+    let (mut operands, value_to) = (
+        list("values", filled(values))?,
+        one("value_to", value_to.filter(|end| !is_blank(end) || (operator == Operator::Between && end == "null")))?,
+    );
     let is_surplus = match operator.arity().end() {
         0 => {
             operands.extend(one("value", filled(value).filter(|value| value != true && value != "true"))?);

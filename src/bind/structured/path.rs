@@ -2,9 +2,10 @@
 
 use datagate_core::catalog::Kind;
 use datagate_core::dialect::Idiom;
+use datagate_core::grammar::Family;
 use datagate_core::tree::{Comparison, Expr, Join, JoinKind, Output, Query, Select, Source, SourceId};
 
-use super::condition::Operand;
+use super::condition::{Operand, exactly};
 use crate::bind::Ids;
 use crate::policy::{ExposedColumn, ExposedTable, Link, Schema, pick};
 use crate::reply::{Refusal, Result, suggest};
@@ -151,13 +152,13 @@ pub struct Frame<'s> {
     schema: &'s Schema,
     pub root: Place,
     joins: Vec<(Place, &'s Link, Place)>,
-    /// False for a row filter, which has no FROM clause of its own to add to.
-    can_join: bool,
+    /// A row filter has no FROM clause of its own to add to, and compares text keys byte by byte.
+    is_row_filter: bool,
 }
 
 impl<'s> Frame<'s> {
-    pub fn new(schema: &'s Schema, root: Place, can_join: bool) -> Self {
-        Self { schema, root, joins: vec![], can_join }
+    pub fn new(schema: &'s Schema, root: Place, is_row_filter: bool) -> Self {
+        Self { schema, root, joins: vec![], is_row_filter }
     }
 
     pub fn source(&self) -> Source {
@@ -175,16 +176,15 @@ impl<'s> Frame<'s> {
     fn key_equalities(&self, from: Place, link: &Link, to: Place) -> Vec<Expr> {
         let read = |place: Place, position: &usize| {
             let table = self.schema.table(place.table);
-            table.at(*position).map_or_else(
-                || Expr::Literal(datagate_core::tree::Value::Null),
-                |column| table.read(place.source, column),
-            )
+            table.at(*position).map(|column| Operand::column(table, place.source, column))
         };
-        link.other_columns
-            .iter()
-            .zip(&link.columns)
-            .map(|(theirs, ours)| read(to, theirs).compare(Comparison::Equal, read(from, ours)))
-            .collect()
+        let equalities = |(theirs, ours)| {
+            let Some((theirs, ours)) = read(to, theirs).zip(read(from, ours)) else { return vec![Expr::never()] };
+            let exact = (self.is_row_filter && ours.kind == Kind::Text)
+                .then(|| exactly(theirs.text()).compare(Comparison::Equal, exactly(ours.text())));
+            std::iter::once(theirs.expr.compare(Comparison::Equal, ours.expr)).chain(exact).collect()
+        };
+        link.other_columns.iter().zip(&link.columns).flat_map(equalities).collect()
     }
 
     fn join(&mut self, from: Place, link: &'s Link, ids: &mut Ids) -> Place {
@@ -209,14 +209,19 @@ impl<'s> Frame<'s> {
         operand.nullable |= !path.steps.is_empty();
         if !path.json_keys.is_empty() {
             let keys: Vec<_> = path.json_keys.iter().map(String::as_str).collect();
-            let inside = [operand.expr.clone(), Expr::text(self.schema.tables.dialect.json_path(&keys))];
-            operand = Operand {
-                expr: Expr::Idiom(Idiom::JsonValue, inside.to_vec()),
-                kind: Kind::Json,
-                nullable: true,
-                inside_json: Some(inside),
-                ..operand
+            let dialect = self.schema.tables.dialect;
+            // A row filter reads hidden rows, so it must not fail on one that is not JSON.
+            let document = match self.is_row_filter {
+                true if operand.kind != Kind::Json && dialect.grammar().family == Family::Postgres => {
+                    return Err(Refusal::invalid("The column does not hold JSON.").at("column"));
+                }
+                true => Expr::Idiom(Idiom::ValidJson, vec![operand.expr]),
+                false => operand.expr,
             };
+            let inside = |idiom| Expr::Idiom(idiom, vec![document.clone(), Expr::text(dialect.json_path(&keys))]);
+            let inside_json = Some([Idiom::JsonNumber, Idiom::JsonText].map(inside));
+            operand =
+                Operand { expr: inside(Idiom::JsonValue), kind: Kind::Json, nullable: true, inside_json, ..operand };
         }
         Ok(operand)
     }
@@ -242,11 +247,11 @@ impl<'s> Frame<'s> {
         let Some((link, rest)) = steps.split_first() else {
             return test.map(|test| test(self.operand(place, path)?)).transpose();
         };
-        if link.is_unique && self.can_join && test.is_some() {
+        if link.is_unique && !self.is_row_filter && test.is_some() {
             let next = self.join(place, link, ids);
             return self.follow(next, rest, path, ids, test);
         }
-        let mut inner = Self::new(self.schema, Place { table: link.other, source: ids.source() }, self.can_join);
+        let mut inner = Self::new(self.schema, Place { table: link.other, source: ids.source() }, self.is_row_filter);
         let mut conditions = self.key_equalities(place, link, inner.root);
         conditions.extend(inner.follow(inner.root, rest, path, ids, test)?);
         let outputs = vec![Output { expr: Expr::integer(1), field: ids.field() }];

@@ -48,7 +48,7 @@ impl<'s> Builder<'s> {
             table: schema.tables.labelled(table).map_err(|refusal| refusal.at("table"))?,
             source: ids.source(),
         };
-        Ok(Self { schema, frame: Frame::new(schema, root, true), ids, named: vec![], filter_count: 0 })
+        Ok(Self { schema, frame: Frame::new(schema, root, false), ids, named: vec![], filter_count: 0 })
     }
 
     fn table(&self) -> &'s ExposedTable {
@@ -128,7 +128,7 @@ impl<'s> Builder<'s> {
             .iter()
             .filter_map(|position| table.at(*position))
             .map(|column| Operand::column(table, self.frame.root.source, column));
-        Some(operands.map(|operand| ordering(operand.expr, operand.nullable, false)).collect())
+        Some(operands.flat_map(|operand| operand.orderings(operand.expr.clone(), false)).collect())
     }
 
     /// No subquery here has outputs that anything names, so positions are unique enough.
@@ -165,11 +165,6 @@ impl<'s> Builder<'s> {
     }
 }
 
-/// NULLs sort last. Saying so where there can be none would cost the use of an index.
-pub(super) fn ordering(key: Expr, nullable: bool, descending: bool) -> Ordering {
-    Ordering { key, descending, nulls_first: nullable.then_some(false) }
-}
-
 /// Adds the keys that the order does not have yet.
 pub(super) fn break_ties(order_by: &mut Vec<Ordering>, keys: impl IntoIterator<Item = Ordering>) {
     for key in keys {
@@ -189,39 +184,37 @@ impl Selection {
         };
         let mut conditions = builder.filters(&self.filters)?;
         conditions.extend(self.search.as_ref().map(|search| builder.search(search)).transpose()?);
+        // DISTINCT can be ordered only by its outputs. As a grouping it can be ordered by the numbers inside its JSON.
+        let is_grouped = self.distinct && outputs.iter().any(|(_, operand)| operand.inside_json.is_some());
+        if self.distinct {
+            outputs.iter_mut().for_each(|(_, operand)| *operand = operand.clone().grouped());
+        }
         let keys = each("order_by", &self.order_by, |order| {
             let (label, operand) = builder.value(&order.column).map_err(|refusal| refusal.at("column"))?;
-            let keys = match outputs.iter().position(|(name, _)| *name == label) {
-                Some(at) if self.distinct => vec![Expr::Ordinal(at)],
-                None if self.distinct => {
-                    return Err(Refusal::invalid("With distinct, only selected columns can be ordered by."));
-                }
-                _ if operand.inside_json.is_some() => vec![operand.scalar(true).expr, operand.scalar(false).expr],
-                _ => vec![operand.comparable()],
-            };
-            Ok(keys.into_iter().map(|key| ordering(key, operand.nullable, order.descending)).collect::<Vec<_>>())
+            match outputs.iter().position(|(name, _)| *name == label) {
+                _ if !self.distinct => Ok(operand.orderings(operand.comparable(), order.descending)),
+                Some(at) => Ok(outputs[at].1.orderings(Expr::Ordinal(at), order.descending)),
+                None => Err(Refusal::invalid("With distinct, only selected columns can be ordered by.")),
+            }
         })?;
         let mut order_by = keys.concat();
-        let sortable = outputs.iter().enumerate().filter(|(_, (_, operand))| {
-            self.distinct || !matches!(operand.kind, Kind::Json | Kind::Array | Kind::Other)
+        let by_outputs = outputs.iter().enumerate().flat_map(|(at, (_, operand))| {
+            let has_no_order = !self.distinct && matches!(operand.kind, Kind::Json | Kind::Array | Kind::Other);
+            operand.orderings(if has_no_order { operand.text() } else { Expr::Ordinal(at) }, false)
         });
-        let by_outputs = sortable.map(|(at, (_, operand))| ordering(Expr::Ordinal(at), operand.nullable, false));
         match builder.identity().filter(|_| !self.distinct) {
             Some(identity) => break_ties(&mut order_by, identity),
             // Sorting a whole table without a key, only to show its first rows, could take minutes.
             None if order_by.is_empty() && !self.distinct => {}
             None => break_ties(&mut order_by, by_outputs),
         }
-        if self.distinct {
-            outputs.iter_mut().for_each(|(_, operand)| operand.expr = operand.comparable());
-        }
-        let distinct = if self.distinct { Distinct::Rows } else { Distinct::No };
-        builder.finish(
-            Select { distinct, filter: Expr::all(conditions), ..Select::default() },
-            outputs,
-            order_by,
-            self.page,
-        )
+        let select = Select {
+            distinct: if self.distinct && !is_grouped { Distinct::Rows } else { Distinct::No },
+            group_by: (0..if is_grouped { outputs.len() } else { 0 }).map(Expr::Ordinal).collect(),
+            filter: Expr::all(conditions),
+            ..Select::default()
+        };
+        builder.finish(select, outputs, order_by, self.page)
     }
 }
 
@@ -233,7 +226,7 @@ pub fn row_filter(
     filters: &[Filter],
     variables: &Variables,
 ) -> Result<(Expr, Option<String>)> {
-    let frame = Frame::new(raw, Place { table, source: SourceId::GUARDED }, false);
+    let frame = Frame::new(raw, Place { table, source: SourceId::GUARDED }, true);
     let mut builder = Builder { schema: raw, frame, ids: Ids::default(), named: vec![], filter_count: 0 };
     let mut problem = None;
     let conditions = each("row_filter", filters, |filter| {

@@ -40,14 +40,16 @@ fn host_of(authority: &str) -> &str {
 }
 
 impl Server {
+    pub(super) fn lists_origin(&self, origin: &[u8]) -> bool {
+        self.listener.allowed_origins.iter().any(|listed| listed.as_bytes().eq_ignore_ascii_case(origin))
+    }
+
     /// Stops web pages, which can reach a loopback server through the user's browser.
     pub(super) fn check_origin(&self, headers: &HeaderMap) -> Result<(), Rejection> {
         let is_listed = |list: &[String], value: &str| list.iter().any(|item| item.eq_ignore_ascii_case(value));
         let is_local_page =
             |origin: &str| origin.split_once("://").is_some_and(|(_, authority)| is_loopback(host_of(authority)));
-        if !header(headers, ORIGIN)
-            .is_none_or(|origin| is_local_page(origin) || is_listed(&self.listener.allowed_origins, origin))
-        {
+        if !header(headers, ORIGIN).is_none_or(|origin| is_local_page(origin) || self.lists_origin(origin.as_bytes())) {
             return Err(text(403, "This Origin is not allowed. MCP_ALLOWED_ORIGINS lists those that are.\n").into());
         }
         let is_restricted = is_loopback(&self.listener.host) || !self.listener.allowed_hosts.is_empty();

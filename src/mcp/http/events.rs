@@ -8,10 +8,10 @@ use hyper::body::Bytes;
 use hyper::header::HeaderName;
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 
-use super::Server;
 use super::admission::{Rejection, Request};
 use super::response::{Body, Response, busy, text, typed, with_header};
 use super::stall::STALL_TIME;
+use super::{DRAIN_TIME, Server};
 use crate::gateway::Caller;
 use crate::lock;
 use crate::mcp::dispatch::Subscription;
@@ -115,6 +115,10 @@ async fn pump(
     let mut draining = server.draining.subscribe();
     // One for each call that is not yet answered, so that these calls count against the server's bound too.
     let mut permits = std::collections::VecDeque::new();
+    let mut last_moment = std::pin::pin!(async {
+        drop(server.draining.subscribe().wait_for(|draining| *draining).await);
+        tokio::time::sleep(DRAIN_TIME.mul_f32(0.9)).await;
+    });
     while !(*draining.borrow_and_update() && session.is_idle()) {
         permits.drain(..permits.len().saturating_sub(session.unanswered()));
         let has_room = session.has_room();
@@ -131,6 +135,7 @@ async fn pump(
             }
             () = tokio::time::sleep(KEEP_ALIVE) => Bytes::from_static(b":\n\n"),
             _ = draining.changed() => continue,
+            () = &mut last_moment => break,
             () = events.closed() => return,
         };
         if events.send_timeout(piece, STALL_TIME).await.is_err() {

@@ -3,14 +3,29 @@
 use std::sync::Arc;
 
 use hyper::Method;
-use hyper::header::ALLOW;
+use hyper::header::{
+    ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_ORIGIN, ACCESS_CONTROL_EXPOSE_HEADERS, ALLOW, ORIGIN,
+};
 
 use super::admission::{Rejection, Request};
 use super::response::{Body, Response, text, typed, with_header};
 use super::{Server, events, streamable};
 
+const BROWSER_HEADERS: &str =
+    "authorization, content-type, last-event-id, mcp-method, mcp-name, mcp-protocol-version, mcp-session-id";
+
 pub async fn route(server: &Arc<Server>, request: Request) -> Response {
-    try_route(server, request).await.unwrap_or_else(|rejection| *rejection)
+    let listed_origin = request.headers().get(ORIGIN).filter(|origin| server.lists_origin(origin.as_bytes())).cloned();
+    let mut response = match &listed_origin {
+        // A browser's preflight never carries the token.
+        Some(_) if request.method() == Method::OPTIONS => {
+            with_header(text(204, ""), ACCESS_CONTROL_ALLOW_HEADERS, BROWSER_HEADERS)
+        }
+        _ => try_route(server, request).await.unwrap_or_else(|rejection| *rejection),
+    };
+    let Some(origin) = listed_origin else { return response };
+    response.headers_mut().insert(ACCESS_CONTROL_ALLOW_ORIGIN, origin);
+    with_header(response, ACCESS_CONTROL_EXPOSE_HEADERS, "mcp-session-id, www-authenticate")
 }
 
 async fn try_route(server: &Arc<Server>, request: Request) -> Result<Response, Rejection> {
@@ -19,7 +34,7 @@ async fn try_route(server: &Arc<Server>, request: Request) -> Result<Response, R
         return Ok(text(200, "ok\n"));
     }
     server.check_origin(request.headers())?;
-    // A client that is refused here falls back to HTTP+SSE, and one that gets 404 stops looking for OAuth.
+    // Any other path gets 404 before 401, which stops a client from looking for OAuth.
     let allowed = match path {
         "/mcp" => "GET, POST",
         "/sse" | "/metrics" => "GET",

@@ -1,11 +1,21 @@
 //! Expressions. Each is written as one term, so no engine's precedence can regroup it.
 
 use super::writer::Writer;
+use crate::dialect::Idiom;
 use crate::grammar::Class;
 use crate::tree::{Call, Callee, CastType, Expr, FrameBound, List, SourceId, Window};
 
 impl<'q> Writer<'q> {
     pub fn expr(&mut self, expr: &'q Expr) {
+        self.may_stall |= match expr {
+            Expr::Call(call) => !call.is_aggregate() && call.over.is_none(),
+            Expr::Infix(_, operator, _) => operator.len() > 2,
+            Expr::Form(..) => true,
+            Expr::Idiom(idiom, _) => {
+                matches!(idiom, Idiom::Like | Idiom::LikeExactly | Idiom::LikeIgnoringCase | Idiom::HasWord)
+            }
+            _ => false,
+        };
         match expr {
             Expr::Column(reference) => self.column(reference.source, &reference.column().name),
             Expr::Field(source, field) => {
@@ -18,6 +28,7 @@ impl<'q> Writer<'q> {
             Expr::Bound(value) => self.bound(value),
             Expr::Parameter(number, value) => self.parameter(*number, value),
             Expr::Literal(value) => self.literal(value),
+            Expr::Hexadecimal(bytes) => self.bytes(bytes, ("0x", "")),
             Expr::Keyword(word) => self.words(word),
             Expr::And(conditions) => self.chain(conditions, " AND "),
             Expr::Or(conditions) => self.chain(conditions, " OR "),

@@ -14,6 +14,8 @@ use writer::Writer;
 pub struct Statement<'q> {
     pub sql: String,
     pub parameters: Vec<&'q Value>,
+    /// One step of it could take long, such as a pattern match on a large value or a count of a whole table.
+    pub may_stall: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

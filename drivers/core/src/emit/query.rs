@@ -81,7 +81,8 @@ impl<'q> Writer<'q> {
             writer.words(" AS ");
             writer.field(output.field);
         });
-        self.words_if(!select.from.is_empty(), " FROM ");
+        self.may_stall |= select.filter.is_none() && select.outputs.iter().any(|output| output.expr.holds_aggregate());
+        self.words(if select.from.is_empty() { self.spelling.empty_from } else { " FROM " });
         self.separated(&select.from, ", ", Self::source);
         self.clause(" WHERE ", &select.filter);
         if !select.group_by.is_empty() {

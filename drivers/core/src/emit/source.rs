@@ -1,7 +1,7 @@
 //! The FROM clause.
 
 use super::writer::Writer;
-use crate::catalog::Table;
+use crate::catalog::{Table, TableKind};
 use crate::tree::{CastType, Expr, Field, Guarded, Join, JoinKind, JsonColumn, Source, SourceId};
 
 impl<'q> Writer<'q> {
@@ -27,7 +27,14 @@ impl<'q> Writer<'q> {
                 self.values(rows, fields);
                 self.aliased(*id);
             }
-            Source::Function { calls, fields, ordinality, id } => self.table_function(calls, fields, *ordinality, *id),
+            Source::Function { calls, record, fields, ordinality, id } => {
+                self.table_function(calls, record);
+                self.words_if(*ordinality, " WITH ORDINALITY");
+                self.aliased(*id);
+                if matches!(fields.first(), Some(Field::Generated(_))) {
+                    self.field_list(fields);
+                }
+            }
             Source::JsonTable { document, path, columns, id } => {
                 self.json_table(document, path, columns);
                 self.aliased(*id);
@@ -42,6 +49,7 @@ impl<'q> Writer<'q> {
     }
 
     fn table_name(&mut self, table: &Table) {
+        self.may_stall |= table.kind != TableKind::Table;
         self.identifier(&table.name.schema);
         self.words(".");
         self.identifier(&table.name.name);
@@ -72,9 +80,9 @@ impl<'q> Writer<'q> {
 
     /// A CTE is the one way to name the columns of VALUES that every engine has.
     fn values(&mut self, rows: &'q [Vec<Expr>], fields: &[Field]) {
-        self.words("(WITH dgv (");
-        self.separated(fields, ", ", |writer, field| writer.field(*field));
-        self.words(") AS (VALUES ");
+        self.words("(WITH dgv");
+        self.field_list(fields);
+        self.words(" AS (VALUES ");
         self.separated(rows, ", ", |writer, row| {
             writer.words(writer.spelling.row_keyword);
             writer.enclosed("(", row, ")");
@@ -82,29 +90,25 @@ impl<'q> Writer<'q> {
         self.words(") SELECT * FROM dgv)");
     }
 
-    fn table_function(
-        &mut self,
-        calls: &'q [Expr],
-        fields: &'q [(Field, Option<CastType>)],
-        ordinality: bool,
-        id: SourceId,
-    ) {
-        match calls {
-            [call] => self.expr(call),
-            _ => self.enclosed("ROWS FROM (", calls, ")"),
-        }
-        self.words_if(ordinality, " WITH ORDINALITY");
-        self.aliased(id);
-        if matches!(fields.first(), Some((Field::Generated(_), _))) {
-            self.words(" (");
-            self.separated(fields, ", ", |writer, (field, cast)| {
-                writer.field(*field);
-                if let Some(cast) = cast {
+    fn field_list(&mut self, fields: &[Field]) {
+        self.words(" (");
+        self.separated(fields, ", ", |writer, field| writer.field(*field));
+        self.words(")");
+    }
+
+    fn table_function(&mut self, calls: &'q [Expr], record: &[(String, CastType)]) {
+        match (calls, record) {
+            ([call], []) => self.expr(call),
+            (_, []) => self.enclosed("ROWS FROM (", calls, ")"),
+            _ => {
+                self.enclosed("ROWS FROM (", calls, " AS (");
+                self.separated(record, ", ", |writer, (name, cast)| {
+                    writer.label(name);
                     writer.words(" ");
                     writer.cast_type(cast);
-                }
-            });
-            self.words(")");
+                });
+                self.words("))");
+            }
         }
     }
 

@@ -8,6 +8,7 @@ use crate::tree::{Field, SourceId, Value};
 pub(super) struct Writer<'q> {
     pub dialect: &'static dyn Dialect,
     pub spelling: &'static Spelling,
+    pub may_stall: bool,
     values: Values,
     sql: String,
     parameters: Vec<&'q Value>,
@@ -42,11 +43,19 @@ pub fn write_string(sql: &mut String, text: &str, spelling: &Spelling) {
 impl<'q> Writer<'q> {
     pub fn new(dialect: &'static dyn Dialect, values: Values) -> Self {
         let sql = String::with_capacity(512);
-        Self { dialect, spelling: dialect.spelling(), values, sql, parameters: vec![], numbered: vec![] }
+        Self {
+            dialect,
+            spelling: dialect.spelling(),
+            may_stall: false,
+            values,
+            sql,
+            parameters: vec![],
+            numbered: vec![],
+        }
     }
 
     pub fn finish(self) -> Statement<'q> {
-        Statement { sql: self.sql, parameters: self.parameters }
+        Statement { sql: self.sql, parameters: self.parameters, may_stall: self.may_stall }
     }
 
     pub fn words(&mut self, words: &'static str) {
@@ -140,12 +149,17 @@ impl<'q> Writer<'q> {
             Value::Float(value) => self.string(&value.to_string()),
             Value::Text(text) => self.string(text),
             Value::Instant(text) => self.string(&format!("{text}+00:00")),
-            Value::Bytes(bytes) => {
-                self.words(self.spelling.bytes.0);
-                self.sql.extend(hex_digits(bytes).map(char::from));
-                self.words(self.spelling.bytes.1);
-            }
+            Value::Bytes(bytes) => self.bytes(bytes, self.spelling.bytes),
         }
+    }
+
+    pub fn bytes(&mut self, bytes: &[u8], (before, after): (&'static str, &'static str)) {
+        if self.values == Values::Withheld {
+            return self.words("?");
+        }
+        self.words(before);
+        self.sql.extend(hex_digits(bytes).map(char::from));
+        self.words(after);
     }
 
     /// Parentheses keep a minus sign from joining the operator before it, or from starting a comment.

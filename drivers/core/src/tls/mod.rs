@@ -35,11 +35,16 @@ pub struct Tls {
     pub identity: Option<(PathBuf, PathBuf)>,
 }
 
+/// `sslmode` decides. Without it the strictest of the other keys does, so `useSSL=true&requireSSL=false` is encrypted.
 fn named_mode(address: &Address) -> Result<Option<Mode>> {
-    let Some(word) = address.option(&["sslmode", "ssl", "tls", "usessl", "requiressl", "sslaccept"]) else {
-        return Ok(None);
-    };
-    Ok(Some(match word.to_ascii_lowercase().replace('_', "-").as_str() {
+    let others =
+        ["ssl", "tls", "usessl", "requiressl", "sslaccept"].into_iter().filter_map(|key| address.option(&[key]));
+    let words: Vec<_> = address.option(&["sslmode"]).map_or_else(|| others.collect(), |word| vec![word]);
+    Ok(words.into_iter().map(mode_of).collect::<Result<Vec<_>>>()?.into_iter().max())
+}
+
+fn mode_of(word: &str) -> Result<Mode> {
+    Ok(match word.to_ascii_lowercase().replace('_', "-").as_str() {
         "disable" | "disabled" | "false" | "0" => Mode::Disable,
         "allow" => Mode::Allow,
         "prefer" | "preferred" => Mode::Prefer,
@@ -53,7 +58,7 @@ fn named_mode(address: &Address) -> Result<Option<Mode>> {
                 "sslmode must be disable, allow, prefer, require, verify-ca or verify-full",
             ));
         }
-    }))
+    })
 }
 
 impl Tls {
@@ -101,7 +106,9 @@ impl Tls {
             return attempt(!encrypted_first).await.map_err(|second| if encrypted_first { second } else { first });
         }
         let lower = first.detail.to_lowercase();
-        if self.by_default && ["tls", "ssl", "certificate"].iter().any(|word| lower.contains(word)) {
+        if lower.contains("unsupportedcertversion") {
+            first.detail += "; the certificate is X.509 version 1, so reissue it with a subjectAltName";
+        } else if self.by_default && ["tls", "ssl", "certificate"].iter().any(|word| lower.contains(word)) {
             first.detail += "; verified TLS is the default here: add sslrootcert=FILE to the URL for a private CA, \
                 sslmode=require to skip verification, or sslmode=disable for a server without TLS";
         }

@@ -80,14 +80,17 @@ impl ServerCertVerifier for Verifier {
     ) -> Verdict<ServerCertVerified> {
         if self.mode >= Mode::VerifyCa {
             let parsed = ParsedCertificate::try_from(certificate)?;
-            if !self.pinned.contains(certificate) {
-                verify_server_cert_signed_by_trust_anchor(
-                    &parsed,
-                    &self.roots,
-                    intermediates,
-                    now,
-                    self.algorithms.all,
-                )?;
+            match verify_server_cert_signed_by_trust_anchor(
+                &parsed,
+                &self.roots,
+                intermediates,
+                now,
+                self.algorithms.all,
+            ) {
+                // Its dates are checked first. What remains is that it is marked as a CA.
+                Err(rustls::Error::InvalidCertificate(rustls::CertificateError::Other(_)))
+                    if self.pinned.contains(certificate) => {}
+                verdict => verdict?,
             }
             if self.mode == Mode::VerifyFull {
                 verify_server_name(&parsed, name)?;

@@ -21,6 +21,8 @@ pub enum Expr {
     Parameter(usize, Value),
     /// Spelt in the statement, where binding would change its type or is not allowed.
     Literal(Value),
+    /// MySQL's `0x1F`, which is a number or bytes by its context.
+    Hexadecimal(Vec<u8>),
     /// A unit or a function that takes no parentheses.
     Keyword(&'static str),
     And(Vec<Expr>),
@@ -266,7 +268,6 @@ pub enum List {
 pub enum Form {
     /// Operand, operator, pattern, escape character.
     Escaped,
-    BetweenSymmetric,
     Extract,
     Position,
     SubstringFrom,
@@ -289,7 +290,6 @@ impl Form {
     pub fn template(self) -> &'static str {
         match self {
             Self::Escaped => "({0} {1} {2} ESCAPE {3})",
-            Self::BetweenSymmetric => "({0} BETWEEN SYMMETRIC {1} AND {2})",
             Self::Extract => "EXTRACT({0} FROM {1})",
             Self::Position => "POSITION({0} IN {1})",
             Self::SubstringFrom => "SUBSTRING({0} FROM {1})",

@@ -135,10 +135,12 @@ pub enum Source {
         fields: Vec<Field>,
         id: SourceId,
     },
-    /// `fields` ends with the ordinality column when there is one; typed fields declare a record's shape.
+    /// `fields` ends with the ordinality column when there is one; `record` declares the shape of a record, whose
+    /// names the function looks for in its JSON.
     Function {
         calls: Vec<Expr>,
-        fields: Vec<(Field, Option<CastType>)>,
+        record: Vec<(String, CastType)>,
+        fields: Vec<Field>,
         ordinality: bool,
         id: SourceId,
     },

@@ -85,7 +85,7 @@ impl Expr {
     pub fn walk(&mut self, visitor: &mut impl Visitor) {
         match self {
             Self::Column(_) | Self::Field(..) | Self::Alias(_) | Self::Ordinal(_) | Self::Keyword(_) => {}
-            Self::Bound(_) | Self::Parameter(..) | Self::Literal(_) | Self::Typed(..) => {}
+            Self::Bound(_) | Self::Parameter(..) | Self::Literal(_) | Self::Hexadecimal(_) | Self::Typed(..) => {}
             Self::And(items)
             | Self::Or(items)
             | Self::List(_, items)
