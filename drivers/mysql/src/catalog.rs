@@ -11,6 +11,7 @@ use crate::connect::MysqlSession;
 use crate::execute::Fields;
 
 pub const SYSTEM_SCHEMAS: [&str; 4] = ["mysql", "information_schema", "performance_schema", "sys"];
+const PRIMARY: &str = "PRIMARY";
 /// Storage engines that serve the rows of other tables.
 const MIRRORING_ENGINES: [&str; 5] = ["MRG_MYISAM", "FEDERATED", "SPIDER", "CONNECT", "OQGRAPH"];
 
@@ -73,76 +74,78 @@ struct Draft {
     /// Constraint, ordinal, column, target, target column.
     foreign_parts: Vec<(String, u32, String, Name, String)>,
     checks: Vec<String>,
+    has_unique_index: bool,
+    is_user_table: bool,
+}
+
+/// A view of information_schema, the columns to read after the schema and table, and what to do with a row.
+struct Step {
+    view: &'static str,
+    columns: &'static str,
+    take: fn(&mut Draft, Fields<'_>, &mut DataTypes),
+}
+
+const TABLES: Step = Step { view: "tables", columns: "table_type, table_comment, engine", take: Draft::describe };
+const COLUMNS: Step = Step {
+    view: "columns",
+    columns: "ordinal_position, column_name, data_type, column_type, is_nullable, collation_name, column_comment, privileges, extra, generation_expression",
+    take: |draft, row, types| draft.columns.push((row.number(2), column(row, types), row.text(11).to_owned())),
+};
+const KEYS: Step = Step {
+    view: "key_column_usage",
+    columns: "constraint_name, ordinal_position, column_name, referenced_table_schema, referenced_table_name, referenced_column_name",
+    take: |draft, row, _| {
+        let (name, ordinal, column) = (row.text(2).to_owned(), row.number(3), row.text(4).to_owned());
+        match row.optional(6) {
+            Some(target) => draft.foreign_parts.push((name, ordinal, column, Name::new(row.text(5), target), row.text(7).to_owned())),
+            None if name == PRIMARY => draft.unique_parts.push((name, ordinal, column)),
+            None => draft.has_unique_index = true,
+        }
+    },
+};
+/// Unlike the keys, this shows the expressions in a unique index.
+const UNIQUE_INDEXES: Step = Step {
+    view: "statistics",
+    columns: "index_name, seq_in_index, column_name, non_unique",
+    take: |draft, row, _| draft.unique_parts.extend((row.text(5) == "0" && row.text(2) != PRIMARY).then(|| (row.text(2).to_owned(), row.number(3), row.text(4).to_owned()))),
+};
+const VIEWS: Step = Step { view: "views", columns: "view_definition", take: |draft, row, _| draft.table.definition = row.optional(2).map(Into::into) };
+/// MariaDB's JSON is text with a CHECK.
+const CHECKS: Step = Step { view: "check_constraints", columns: "check_clause", take: |draft, row, _| draft.checks.push(row.text(2).to_owned()) };
+
+#[derive(Default)]
+struct Reader {
+    drafts: BTreeMap<Name, Draft>,
+    types: DataTypes,
+}
+
+impl Reader {
+    async fn run(&mut self, session: &mut MysqlSession, scope: &Scope, steps: &[Step]) -> Result<()> {
+        let statement = |Step { view, columns, .. }: &Step| {
+            let schema = if *view == CHECKS.view { "constraint_schema" } else { "table_schema" };
+            let wanted = match scope {
+                Scope::Every => in_user_schemas(schema),
+                Scope::DefaultAnd(others) => format!("{schema} IN ({})", others.iter().chain([&session.database]).map(|name| literal(name)).collect::<Vec<_>>().join(", ")),
+            };
+            format!("SELECT {schema}, table_name, {columns} FROM information_schema.{view} WHERE {wanted}")
+        };
+        let statements: Vec<_> = steps.iter().map(statement).collect();
+        let take = |at: usize, row: Fields<'_>| (steps[at].take)(self.drafts.entry(Name::new(row.text(0), row.text(1))).or_default(), row, &mut self.types);
+        if steps.is_empty() { Ok(()) } else { session.ask(&statements, take).await }
+    }
 }
 
 pub async fn read(session: &mut MysqlSession, scope: &Scope) -> Result<Catalog> {
-    let from = |view: &str, schema: &str| {
-        let wanted = match scope {
-            Scope::Every => in_user_schemas(schema),
-            Scope::DefaultAnd(others) => {
-                let names: Vec<_> = others.iter().chain([&session.database]).map(|name| literal(name)).collect();
-                format!("{schema} IN ({})", names.join(", "))
-            }
-        };
-        format!("FROM information_schema.{view} WHERE {wanted}")
-    };
-    let select = |columns: &str, view: &str| {
-        format!("SELECT table_schema, table_name, {columns} {}", from(view, "table_schema"))
-    };
-    let mut statements = vec![
-        select("table_type, table_comment, engine", "tables"),
-        select(
-            "ordinal_position, column_name, data_type, column_type, is_nullable, collation_name, column_comment, privileges, extra, generation_expression",
-            "columns",
-        ),
-        select("index_name, seq_in_index, column_name", "statistics") + " AND non_unique = 0",
-        select(
-            "constraint_name, ordinal_position, column_name, referenced_table_schema, referenced_table_name, referenced_column_name",
-            "key_column_usage",
-        ) + " AND referenced_table_name IS NOT NULL",
-        select("view_definition", "views"),
-    ];
-    // MariaDB's JSON is text with a CHECK.
-    statements.extend(session.is_mariadb.then(|| {
-        format!("SELECT constraint_schema, table_name, check_clause {}", from("check_constraints", "constraint_schema"))
-    }));
-    let (mut drafts, mut types) = (BTreeMap::<Name, Draft>::new(), DataTypes::default());
-    let take = |statement: usize, row: Fields<'_>| {
-        let name = Name::new(row.text(0), row.text(1));
-        if statement == 0 {
-            return drafts.extend(table(name.clone(), row).map(|table| (name, Draft { table, ..Draft::default() })));
-        }
-        let Some(draft) = drafts.get_mut(&name) else { return };
-        let owned = |at: usize| row.text(at).to_owned();
-        match statement {
-            1 => draft.columns.push((row.number(2), column(row, &mut types), owned(11))),
-            2 => draft.unique_parts.push((owned(2), row.number(3), owned(4))),
-            3 => draft.foreign_parts.push((
-                owned(2),
-                row.number(3),
-                owned(4),
-                Name::new(row.text(5), row.text(6)),
-                owned(7),
-            )),
-            4 => draft.table.definition = row.optional(2).map(Into::into),
-            _ => draft.checks.push(owned(2)),
-        }
-    };
-    session.ask(&statements, take).await?;
-    let tables = drafts.into_values().map(|draft| Arc::new(draft.finish(&mut types))).collect();
+    let mut reader = Reader::default();
+    reader.run(session, scope, &[TABLES, COLUMNS, KEYS]).await?;
+    // Each view costs the server about a millisecond, so the rest are read only if they can have rows that matter.
+    let any = |holds: fn(&Draft) -> bool| reader.drafts.values().any(holds);
+    let could_be_json = session.is_mariadb && any(|draft| draft.columns.iter().any(|(_, column, _)| column.data_type.name == "longtext"));
+    let further = [(any(|draft| draft.has_unique_index), UNIQUE_INDEXES), (any(|draft| draft.table.kind.is_view()), VIEWS), (could_be_json, CHECKS)];
+    reader.run(session, scope, &further.into_iter().filter_map(|(is_needed, step)| is_needed.then_some(step)).collect::<Vec<_>>()).await?;
+    let Reader { drafts, mut types } = reader;
+    let tables = drafts.into_values().filter(|draft| draft.is_user_table).map(|draft| Arc::new(draft.finish(&mut types))).collect();
     Ok(Catalog { dialect: session.dialect, default_schema: session.database.clone(), search_path: vec![], tables })
-}
-
-fn table(name: Name, row: Fields<'_>) -> Option<Table> {
-    let kind = match row.text(2) {
-        _ if SYSTEM_SCHEMAS.contains(&name.schema.to_lowercase().as_str()) => return None,
-        "VIEW" => TableKind::View,
-        _ if MIRRORING_ENGINES.contains(&row.text(4).to_uppercase().as_str()) => TableKind::Internal,
-        "BASE TABLE" | "SYSTEM VERSIONED" => TableKind::Table,
-        _ => return None,
-    };
-    let comment = row.optional(3).filter(|_| kind != TableKind::View).map(Into::into);
-    Some(Table { name, kind, comment, ..Table::default() })
 }
 
 fn column(row: Fields<'_>, types: &mut DataTypes) -> Column {
@@ -179,6 +182,19 @@ fn column(row: Fields<'_>, types: &mut DataTypes) -> Column {
 }
 
 impl Draft {
+    fn describe(&mut self, row: Fields<'_>, _: &mut DataTypes) {
+        let kind = match row.text(2) {
+            _ if SYSTEM_SCHEMAS.contains(&row.text(0).to_lowercase().as_str()) => return,
+            "VIEW" => TableKind::View,
+            _ if MIRRORING_ENGINES.contains(&row.text(4).to_uppercase().as_str()) => TableKind::Internal,
+            "BASE TABLE" | "SYSTEM VERSIONED" => TableKind::Table,
+            _ => return,
+        };
+        let comment = row.optional(3).filter(|_| kind != TableKind::View).map(Into::into);
+        self.table = Table { name: Name::new(row.text(0), row.text(1)), kind, comment, ..Table::default() };
+        self.is_user_table = true;
+    }
+
     fn finish(mut self, types: &mut DataTypes) -> Table {
         self.columns.sort_by_key(|(ordinal, ..)| *ordinal);
         let (columns, expressions): (Vec<_>, Vec<_>) =
@@ -196,7 +212,7 @@ impl Draft {
         self.unique_parts.sort();
         for parts in self.unique_parts.chunk_by(|one, next| one.0 == next.0) {
             let Some(key) = table.positions(parts.iter().map(|part| part.2.as_str())) else { continue };
-            if parts[0].0 == "PRIMARY" {
+            if parts[0].0 == PRIMARY {
                 table.primary_key = key.clone();
             }
             table.unique_keys.push(key);
