@@ -180,14 +180,9 @@ impl Object {
         self.optional(key, |value| choose(&scalar(value)?, choices))
     }
 
-    pub fn list<T>(
-        &mut self,
-        key: &'static str,
-        most: usize,
-        mut read: impl FnMut(Value) -> Result<T>,
-    ) -> Result<Vec<T>> {
+    pub fn list<T>(&mut self, key: &'static str, most: usize, read: impl FnMut(Value) -> Result<T>) -> Result<Vec<T>> {
         let items = self.optional(key, |value| items(value, most))?.unwrap_or_default();
-        each(key, items, |item| read(item))
+        each(key, items, read)
     }
 
     /// The key is not repeated, since it is the caller's text.

@@ -85,7 +85,7 @@ pub(super) fn all(
         profiles.get(&profile).cloned().unwrap_or_else(|| {
             warnings
                 .push(format!("the profile `{}` is not defined, so it exposes nothing", profile.unwrap_or_default()));
-            vec![Arc::new(Rules::default()); datasources.len()]
+            datasources.iter().map(|_| Arc::default()).collect()
         })
     };
     let rate_limit = environment.positive("RATE_LIMIT_REQUESTS")?.map(|most| most as usize);

@@ -24,28 +24,72 @@ struct Workload {
 }
 
 fn workloads(engine: Engine) -> Vec<Workload> {
-    let workload = |name, tool, arguments, sql: &str, span| Workload { name, tool, arguments, sql: sql.to_owned(), span };
+    let workload =
+        |name, tool, arguments, sql: &str, span| Workload { name, tool, arguments, sql: sql.to_owned(), span };
     let range = json!([{ "column": "id", "operator": "between", "value": KEY, "value_to": LAST }]);
     let one = json!([{ "column": "id", "operator": "equals", "value": KEY }]);
     let between = "SELECT * FROM orders WHERE id BETWEEN ? AND ? ORDER BY id";
-    let rows = |name, span: i32, format: &str| workload(name, "select", json!({ "table": "orders", "filters": range, "limit": span, "format": format }), between, span);
+    let rows = |name, span: i32, format: &str| {
+        workload(
+            name,
+            "select",
+            json!({ "table": "orders", "filters": range, "limit": span, "format": format }),
+            between,
+            span,
+        )
+    };
     let list = |name, count: usize| {
         let values: Vec<_> = (1..=count).map(|at| at * 7).collect();
-        let sql = format!("SELECT id FROM orders WHERE id IN ({}) ORDER BY id", json!(values).to_string().trim_matches(['[', ']']));
-        workload(name, "select", json!({ "table": "orders", "columns": ["id"], "filters": [{ "column": "id", "operator": "in", "values": values }], "limit": count }), &sql, 1)
+        let sql = format!(
+            "SELECT id FROM orders WHERE id IN ({}) ORDER BY id",
+            json!(values).to_string().trim_matches(['[', ']'])
+        );
+        workload(
+            name,
+            "select",
+            json!({ "table": "orders", "columns": ["id"], "filters": [{ "column": "id", "operator": "in", "values": values }], "limit": count }),
+            &sql,
+            1,
+        )
     };
-    let as_sql = |name, tool, sql: &str| workload(name, tool, json!({ "sql": sql.replace('?', KEY) }), &if tool == "explain" { format!("{} {sql}", engine.pick("EXPLAIN QUERY PLAN", "EXPLAIN", "EXPLAIN")) } else { sql.to_owned() }, 1);
+    let as_sql = |name, tool, sql: &str| {
+        workload(
+            name,
+            tool,
+            json!({ "sql": sql.replace('?', KEY) }),
+            &if tool == "explain" {
+                format!("{} {sql}", engine.pick("EXPLAIN QUERY PLAN", "EXPLAIN", "EXPLAIN"))
+            } else {
+                sql.to_owned()
+            },
+            1,
+        )
+    };
     let long = |bytes: usize| {
-        let arms: String = (0..bytes / 64).map(|at| format!("WHEN {at:5} THEN 'A label of some length for number {at:12}' ")).collect();
+        let arms: String = (0..bytes / 64)
+            .map(|at| format!("WHEN {at:5} THEN 'A label of some length for number {at:12}' "))
+            .collect();
         format!("SELECT CASE customer_id {arms}END AS label FROM orders WHERE id = ?")
     };
     let sums = json!([{ "function": "sum", "column": "total" }]);
     vec![
-        workload("select, 1 row", "select", json!({ "table": "orders", "filters": one }), "SELECT * FROM orders WHERE id = ?", 1),
+        workload(
+            "select, 1 row",
+            "select",
+            json!({ "table": "orders", "filters": one }),
+            "SELECT * FROM orders WHERE id = ?",
+            1,
+        ),
         rows("select, 100 rows", 100, "json"),
         rows("select, 1,000 rows", 1000, "json"),
         rows("select, 1,000 rows as Markdown", 1000, "markdown"),
-        workload("select, 100 rows of 201 columns", "select", json!({ "table": "wide" }), "SELECT * FROM wide ORDER BY id", 1),
+        workload(
+            "select, 100 rows of 201 columns",
+            "select",
+            json!({ "table": "wide" }),
+            "SELECT * FROM wide ORDER BY id",
+            1,
+        ),
         list("select, list of 100", 100),
         list("select, list of 1,000", 1000),
         workload(
@@ -59,7 +103,10 @@ fn workloads(engine: Engine) -> Vec<Workload> {
             "search, 100,000 rows",
             "search",
             json!({ "table": "orders", "text": "PARCEL 77777 ", "searchable_columns": ["note"] }),
-            &format!("SELECT * FROM orders WHERE note {} '%PARCEL 77777 %' ORDER BY id LIMIT 101", engine.pick("LIKE", "ILIKE", "LIKE")),
+            &format!(
+                "SELECT * FROM orders WHERE note {} '%PARCEL 77777 %' ORDER BY id LIMIT 101",
+                engine.pick("LIKE", "ILIKE", "LIKE")
+            ),
             1,
         ),
         workload(
@@ -69,9 +116,19 @@ fn workloads(engine: Engine) -> Vec<Workload> {
             "SELECT status, sum(total) FROM orders WHERE id BETWEEN ? AND ? GROUP BY 1 ORDER BY 1",
             100,
         ),
-        workload("aggregate, 100,000 rows", "aggregate", json!({ "table": "orders", "operations": sums, "group_by": ["status"] }), "SELECT status, sum(total) FROM orders GROUP BY 1 ORDER BY 1", 1),
+        workload(
+            "aggregate, 100,000 rows",
+            "aggregate",
+            json!({ "table": "orders", "operations": sums, "group_by": ["status"] }),
+            "SELECT status, sum(total) FROM orders GROUP BY 1 ORDER BY 1",
+            1,
+        ),
         as_sql("query, 1 row", "query", "SELECT * FROM orders WHERE id = ?"),
-        as_sql("query, join", "query", "SELECT c.name, count(*), round(sum(o.total), 1) FROM orders f JOIN customers c ON c.id = f.customer_id JOIN orders o ON o.customer_id = c.id WHERE f.id = ? GROUP BY c.name"),
+        as_sql(
+            "query, join",
+            "query",
+            "SELECT c.name, count(*), round(sum(o.total), 1) FROM orders f JOIN customers c ON c.id = f.customer_id JOIN orders o ON o.customer_id = c.id WHERE f.id = ? GROUP BY c.name",
+        ),
         as_sql("query, 6 KiB of SQL", "query", &long(6_400)),
         as_sql("query, 64 KiB of SQL", "query", &long(64_000)),
         as_sql("explain", "explain", "SELECT * FROM orders WHERE id = ?"),
@@ -129,11 +186,13 @@ pub fn interfaces() {
     header(&["µs", "stdio", "HTTP", "`datagate call`"]);
     for engine in Engine::direct() {
         let database = data::shop(engine);
-        let (mut gateway, (_server, port)) = (Gateway::on(&database.url, POLICY), serve(Launch::on(&database.url, POLICY)));
+        let (mut gateway, (_server, port)) =
+            (Gateway::on(&database.url, POLICY), serve(Launch::on(&database.url, POLICY)));
         let mut client = Client::new(port, "");
         for Workload { name, tool, arguments, span, .. } in workloads(engine).into_iter().take(3).step_by(2) {
             let template = tool_call(1, tool, &arguments);
-            let mut command = Launch::on(&database.url, POLICY).args(&["call", tool, &fill(&arguments.to_string(), 5, span)]);
+            let mut command =
+                Launch::on(&database.url, POLICY).args(&["call", tool, &fill(&arguments.to_string(), 5, span)]);
             let [stdio, http, call] = medians([
                 &mut || exchange(&mut gateway, &fill(&template, any_key(span), span)),
                 &mut || assert!(client.ask("POST /mcp", &fill(&template, any_key(span), span)).body.contains("Parcel")),
@@ -146,12 +205,28 @@ pub fn interfaces() {
 
 pub fn policy() {
     const GUARDED: &str = "[policy.tables.customers]\nmask = { email = 'email' }\nrow_filter = [{ column = 'tenant', operator = '<', value = 200 }]\n";
-    header(&["µs for a key look-up", "plain", "masked, row-filtered and audited", "more", "the same in SQL with a function: plain", "fenced"]);
+    header(&[
+        "µs for a key look-up",
+        "plain",
+        "masked, row-filtered and audited",
+        "more",
+        "the same in SQL with a function: plain",
+        "fenced",
+    ]);
     for engine in Engine::direct() {
         let database = data::shop(engine);
-        let guarded = || Launch::on(&database.url, &format!("{POLICY}{GUARDED}")).env("AUDIT_LOG_PATH", "audit").start();
-        let structured = tool_call(1, "select", &json!({ "table": "customers", "filters": [{ "column": "id", "operator": "equals", "value": KEY }] }));
-        let with_function = tool_call(1, "query", &json!({ "sql": format!("SELECT upper(name), email FROM customers WHERE id = {KEY}") }));
+        let guarded =
+            || Launch::on(&database.url, &format!("{POLICY}{GUARDED}")).env("AUDIT_LOG_PATH", "audit").start();
+        let structured = tool_call(
+            1,
+            "select",
+            &json!({ "table": "customers", "filters": [{ "column": "id", "operator": "equals", "value": KEY }] }),
+        );
+        let with_function = tool_call(
+            1,
+            "query",
+            &json!({ "sql": format!("SELECT upper(name), email FROM customers WHERE id = {KEY}") }),
+        );
         let [[plain, careful], [open, fenced]] = [structured, with_function].map(|template| {
             let look_up = |mut gateway: Gateway| {
                 let template = &template;
@@ -159,7 +234,11 @@ pub fn policy() {
             };
             medians([&mut look_up(Gateway::on(&database.url, POLICY)), &mut look_up(guarded())])
         });
-        println!("| {} | {plain:.0} | {careful:.0} | {:.0}% | {open:.0} | {fenced:.0} |", engine.name(), (careful / plain - 1.0) * 100.0);
+        println!(
+            "| {} | {plain:.0} | {careful:.0} | {:.0}% | {open:.0} | {fenced:.0} |",
+            engine.name(),
+            (careful / plain - 1.0) * 100.0
+        );
     }
 }
 
@@ -171,10 +250,17 @@ pub fn redis() {
     redis::cmd("EVAL").arg(script).arg(0).exec(&mut bare).unwrap();
     let mut gateway = Gateway::on(&url, "[policy]\nallow_keys = ['*']\ndefault_row_limit = 1000");
     header(&["µs on stdio / bare driver", "redis"]);
-    for (ours, theirs) in [("GET name", None), ("HGETALL hash", None), ("LRANGE list 0 99", None), ("LRANGE list 0 999", None), ("SMEMBERS set", Some("SSCAN set 0 COUNT 1000"))] {
+    for (ours, theirs) in [
+        ("GET name", None),
+        ("HGETALL hash", None),
+        ("LRANGE list 0 99", None),
+        ("LRANGE list 0 999", None),
+        ("SMEMBERS set", Some("SSCAN set 0 COUNT 1000")),
+    ] {
         let [ours_words, their_words] = [ours, theirs.unwrap_or(ours)].map(|line| line.split(' ').collect::<Vec<_>>());
         let line = tool_call(1, "query_redis", &json!({ "command": ours_words[0], "args": ours_words[1..] }));
-        let mut direct = || _ = redis::cmd(their_words[0]).arg(&their_words[1..]).query::<redis::Value>(&mut bare).unwrap();
+        let mut direct =
+            || _ = redis::cmd(their_words[0]).arg(&their_words[1..]).query::<redis::Value>(&mut bare).unwrap();
         print_against_bare(ours, std::iter::once(medians([&mut || exchange(&mut gateway, &line), &mut direct])));
     }
 }

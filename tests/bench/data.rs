@@ -5,7 +5,8 @@ use crate::support::{Database, Engine};
 pub const ORDERS: u32 = 100_000;
 pub const CUSTOMERS: u32 = 10_000;
 pub const WIDE_COLUMNS: usize = 200;
-pub const POLICY: &str = "[policy]\nallow = ['*']\nsql = true\nexplain = true\nmax_output_bytes = 8000000\nmax_query_complexity = 100000\n";
+pub const POLICY: &str =
+    "[policy]\nallow = ['*']\nsql = true\nexplain = true\nmax_output_bytes = 8000000\nmax_query_complexity = 100000\n";
 
 pub fn shop(engine: Engine) -> Database {
     let wide = |column: fn(usize) -> String| (0..WIDE_COLUMNS).map(column).collect::<Vec<_>>().join(", ");

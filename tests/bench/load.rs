@@ -26,17 +26,35 @@ fn assert_own_row(response: &Value, tenant: u32) {
 
 fn report(name: &str, mut times: Vec<Duration>, lasting: Duration, gateway: &Gateway) {
     let rate = times.len() as f64 / lasting.as_secs_f64();
-    println!("| {name} | {} | {rate:.0} | {:.1} | {:.0} |", times.len(), quantile(&mut times, 0.99) / 1e3, gateway.memory_mib("VmHWM"));
+    println!(
+        "| {name} | {} | {rate:.0} | {:.1} | {:.0} |",
+        times.len(),
+        quantile(&mut times, 0.99) / 1e3,
+        gateway.memory_mib("VmHWM")
+    );
 }
 
 /// Any error, or any row of another tenant, ends the run.
 pub fn tenants() {
     let database = data::shop(*Engine::available(&[Engine::Sqlite, Engine::Postgres]).last().unwrap());
     let lasting = Duration::from_secs(setting("SECONDS_OF_LOAD", 60));
-    header(&[&format!("{TENANTS} calls in flight on {}", database.engine.name()), "calls", "calls a second", "p99, ms", "peak MiB"]);
+    header(&[
+        &format!("{TENANTS} calls in flight on {}", database.engine.name()),
+        "calls",
+        "calls a second",
+        "p99, ms",
+        "peak MiB",
+    ]);
     let token = |tenant: u32| format!("token-of-tenant-{tenant}");
-    let clients: String = (0..TENANTS).map(|tenant| format!("[clients.t{tenant}]\ntoken_env = 'T{tenant}'\nprofile = 'own'\nvars = {{ tenant = {tenant} }}\n")).collect();
-    let (gateway, port) = serve((0..TENANTS).fold(Launch::on(&database.url, &format!("{PROFILE}{clients}")), |launch, tenant| launch.env(&format!("T{tenant}"), token(tenant))));
+    let clients: String = (0..TENANTS)
+        .map(|tenant| {
+            format!("[clients.t{tenant}]\ntoken_env = 'T{tenant}'\nprofile = 'own'\nvars = {{ tenant = {tenant} }}\n")
+        })
+        .collect();
+    let (gateway, port) =
+        serve((0..TENANTS).fold(Launch::on(&database.url, &format!("{PROFILE}{clients}")), |launch, tenant| {
+            launch.env(&format!("T{tenant}"), token(tenant))
+        }));
     let started = Instant::now();
     let client = |tenant: u32| {
         let (mut client, mut times) = (Client::new(port, &token(tenant)), vec![]);
@@ -79,8 +97,14 @@ pub fn soak() {
             let values: Vec<_> = (0..=id % 20).map(|at| id % 9999 + at).collect();
             let (tool, arguments) = match id % 10 {
                 0 => ("select", json!({ "table": format!("absent_{id}") })),
-                1..=3 => ("select", json!({ "table": "orders", "filters": [{ "column": "id", "operator": "in", "values": values }], "limit": id % 997 + 1 })),
-                _ => ("query", json!({ "sql": format!("SELECT id + {id} AS a{id} FROM customers WHERE id = {}", values[0]) })),
+                1..=3 => (
+                    "select",
+                    json!({ "table": "orders", "filters": [{ "column": "id", "operator": "in", "values": values }], "limit": id % 997 + 1 }),
+                ),
+                _ => (
+                    "query",
+                    json!({ "sql": format!("SELECT id + {id} AS a{id} FROM customers WHERE id = {}", values[0]) }),
+                ),
             };
             if id < calls {
                 gateway.send(tool_call(id, tool, &arguments));
@@ -89,7 +113,9 @@ pub fn soak() {
                 let reply = gateway.receive_line();
                 assert!(reply.contains("truncated") || reply.contains("not available"), "{reply}");
             }
-            resident.extend([calls / 10, calls / 2, calls].contains(&id).then(|| format!("{:.1}", gateway.memory_mib("VmRSS"))));
+            resident.extend(
+                [calls / 10, calls / 2, calls].contains(&id).then(|| format!("{:.1}", gateway.memory_mib("VmRSS"))),
+            );
         }
         println!("| {} | {} |", engine.name(), resident.join(" | "));
     }

@@ -10,6 +10,7 @@ mod datasources;
 mod differential;
 mod faults;
 mod http;
+mod manual;
 mod memory;
 mod operations;
 mod protocol;

@@ -142,7 +142,7 @@ impl Connection {
 fn sqlite_rows(connection: &rusqlite::Connection, sql: &str) -> rusqlite::Result<(Vec<String>, Rows)> {
     use rusqlite::types::ValueRef;
     let mut statement = connection.prepare(sql)?;
-    let names: Vec<String> = statement.column_names().into_iter().map(Into::into).collect();
+    let names: Vec<String> = statement.column_names().map(Into::into).collect();
     let text = |value: ValueRef<'_>| match value {
         ValueRef::Null => None,
         ValueRef::Integer(number) => Some(number.to_string()),

@@ -97,7 +97,13 @@ const KEYS: Step = Step {
     take: |draft, row, _| {
         let (name, ordinal, column) = (row.text(2).to_owned(), row.number(3), row.text(4).to_owned());
         match row.optional(6) {
-            Some(target) => draft.foreign_parts.push((name, ordinal, column, Name::new(row.text(5), target), row.text(7).to_owned())),
+            Some(target) => draft.foreign_parts.push((
+                name,
+                ordinal,
+                column,
+                Name::new(row.text(5), target),
+                row.text(7).to_owned(),
+            )),
             None if name == PRIMARY => draft.unique_parts.push((name, ordinal, column)),
             None => draft.has_unique_index = true,
         }
@@ -107,11 +113,24 @@ const KEYS: Step = Step {
 const UNIQUE_INDEXES: Step = Step {
     view: "statistics",
     columns: "index_name, seq_in_index, column_name, non_unique",
-    take: |draft, row, _| draft.unique_parts.extend((row.text(5) == "0" && row.text(2) != PRIMARY).then(|| (row.text(2).to_owned(), row.number(3), row.text(4).to_owned()))),
+    take: |draft, row, _| {
+        draft.unique_parts.extend(
+            (row.text(5) == "0" && row.text(2) != PRIMARY)
+                .then(|| (row.text(2).to_owned(), row.number(3), row.text(4).to_owned())),
+        )
+    },
 };
-const VIEWS: Step = Step { view: "views", columns: "view_definition", take: |draft, row, _| draft.table.definition = row.optional(2).map(Into::into) };
+const VIEWS: Step = Step {
+    view: "views",
+    columns: "view_definition",
+    take: |draft, row, _| draft.table.definition = row.optional(2).map(Into::into),
+};
 /// MariaDB's JSON is text with a CHECK.
-const CHECKS: Step = Step { view: "check_constraints", columns: "check_clause", take: |draft, row, _| draft.checks.push(row.text(2).to_owned()) };
+const CHECKS: Step = Step {
+    view: "check_constraints",
+    columns: "check_clause",
+    take: |draft, row, _| draft.checks.push(row.text(2).to_owned()),
+};
 
 #[derive(Default)]
 struct Reader {
@@ -125,12 +144,17 @@ impl Reader {
             let schema = if *view == CHECKS.view { "constraint_schema" } else { "table_schema" };
             let wanted = match scope {
                 Scope::Every => in_user_schemas(schema),
-                Scope::DefaultAnd(others) => format!("{schema} IN ({})", others.iter().chain([&session.database]).map(|name| literal(name)).collect::<Vec<_>>().join(", ")),
+                Scope::DefaultAnd(others) => format!(
+                    "{schema} IN ({})",
+                    others.iter().chain([&session.database]).map(|name| literal(name)).collect::<Vec<_>>().join(", ")
+                ),
             };
             format!("SELECT {schema}, table_name, {columns} FROM information_schema.{view} WHERE {wanted}")
         };
         let statements: Vec<_> = steps.iter().map(statement).collect();
-        let take = |at: usize, row: Fields<'_>| (steps[at].take)(self.drafts.entry(Name::new(row.text(0), row.text(1))).or_default(), row, &mut self.types);
+        let take = |at: usize, row: Fields<'_>| {
+            (steps[at].take)(self.drafts.entry(Name::new(row.text(0), row.text(1))).or_default(), row, &mut self.types)
+        };
         if steps.is_empty() { Ok(()) } else { session.ask(&statements, take).await }
     }
 }
@@ -140,11 +164,26 @@ pub async fn read(session: &mut MysqlSession, scope: &Scope) -> Result<Catalog> 
     reader.run(session, scope, &[TABLES, COLUMNS, KEYS]).await?;
     // Each view costs the server about a millisecond, so the rest are read only if they can have rows that matter.
     let any = |holds: fn(&Draft) -> bool| reader.drafts.values().any(holds);
-    let could_be_json = session.is_mariadb && any(|draft| draft.columns.iter().any(|(_, column, _)| column.data_type.name == "longtext"));
-    let further = [(any(|draft| draft.has_unique_index), UNIQUE_INDEXES), (any(|draft| draft.table.kind.is_view()), VIEWS), (could_be_json, CHECKS)];
-    reader.run(session, scope, &further.into_iter().filter_map(|(is_needed, step)| is_needed.then_some(step)).collect::<Vec<_>>()).await?;
+    let could_be_json = session.is_mariadb
+        && any(|draft| draft.columns.iter().any(|(_, column, _)| column.data_type.name == "longtext"));
+    let further = [
+        (any(|draft| draft.has_unique_index), UNIQUE_INDEXES),
+        (any(|draft| draft.table.kind.is_view()), VIEWS),
+        (could_be_json, CHECKS),
+    ];
+    reader
+        .run(
+            session,
+            scope,
+            &further.into_iter().filter_map(|(is_needed, step)| is_needed.then_some(step)).collect::<Vec<_>>(),
+        )
+        .await?;
     let Reader { drafts, mut types } = reader;
-    let tables = drafts.into_values().filter(|draft| draft.is_user_table).map(|draft| Arc::new(draft.finish(&mut types))).collect();
+    let tables = drafts
+        .into_values()
+        .filter(|draft| draft.is_user_table)
+        .map(|draft| Arc::new(draft.finish(&mut types)))
+        .collect();
     Ok(Catalog { dialect: session.dialect, default_schema: session.database.clone(), search_path: vec![], tables })
 }
 

@@ -84,7 +84,7 @@ impl Mysql {
             let ssl = if encrypted { Some(ssl_options(&self.tls)?) } else { None };
             Conn::new(options.clone().ssl_opts(ssl)).await.map_err(refused)
         };
-        self.tls.connect(|encrypted| attempt(encrypted)).await
+        self.tls.connect(attempt).await
     }
 }
 

@@ -92,7 +92,8 @@ impl<'a> Binder<'a> {
             tokens.get(start).is_some_and(|token| matches!(keyword(token), Keyword::DISTINCT | Keyword::ALL)),
         );
         let (mut found, mut depth) = (vec![], 0usize);
-        for at in start..=tokens.len() {
+        let positions = start..=tokens.len();
+        for at in positions {
             let token = tokens.get(at).map_or(&Token::EOF, |token| &token.token);
             let is_inside_output = || {
                 matches!(keyword(&tokens[at - 1]), Keyword::DISTINCT | Keyword::WITHIN)
