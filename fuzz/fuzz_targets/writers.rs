@@ -10,7 +10,8 @@ use datagate_core::tree::Digits;
 use datagate_fuzz::{dialects, tokens};
 use sqlparser::tokenizer::Token;
 
-static SQLITE: LazyLock<Mutex<rusqlite::Connection>> = LazyLock::new(|| rusqlite::Connection::open_in_memory().unwrap().into());
+static SQLITE: LazyLock<Mutex<rusqlite::Connection>> =
+    LazyLock::new(|| rusqlite::Connection::open_in_memory().unwrap().into());
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     for cell in [Cell::Text(text), Cell::Decimal(text), Cell::Json(text), Cell::Bytes(text.as_bytes())] {
@@ -29,14 +30,30 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         let (mut literal, mut name) = (String::new(), String::new());
         write_string(&mut literal, text, dialect.spelling());
         write_identifier(&mut name, text, dialect.spelling());
-        assert!(matches!(&tokens(&literal, dialect)[..], [Token::SingleQuotedString(read) | Token::EscapedStringLiteral(read)] if read == text), "{literal}");
-        assert!(text.is_empty() || matches!(&tokens(&name, dialect)[..], [Token::Word(read)] if read.value == text), "{name}");
+        assert!(
+            matches!(&tokens(&literal, dialect)[..], [Token::SingleQuotedString(read) | Token::EscapedStringLiteral(read)] if read == text),
+            "{literal}"
+        );
+        assert!(
+            text.is_empty() || matches!(&tokens(&name, dialect)[..], [Token::Word(read)] if read.value == text),
+            "{name}"
+        );
         if let Some(digits) = Digits::parse(text) {
-            assert!(matches!(&tokens(digits.as_str(), dialect)[..], [Token::Number(..)] | [Token::Minus, Token::Number(..)]), "{text}");
+            assert!(
+                matches!(
+                    &tokens(digits.as_str(), dialect)[..],
+                    [Token::Number(..)] | [Token::Minus, Token::Number(..)]
+                ),
+                "{text}"
+            );
         }
         if dialect.spelling().engine == "sqlite" {
-            let read = |row: &rusqlite::Row<'_>| Ok((row.get::<_, String>(0)?, row.as_ref().column_name(0)?.to_owned()));
-            assert_eq!(SQLITE.lock().unwrap().query_row(&format!("SELECT {literal} AS {name}"), [], read).unwrap(), (text.to_owned(), text.to_owned()));
+            let read =
+                |row: &rusqlite::Row<'_>| Ok((row.get::<_, String>(0)?, row.as_ref().column_name(0)?.to_owned()));
+            assert_eq!(
+                SQLITE.lock().unwrap().query_row(&format!("SELECT {literal} AS {name}"), [], read).unwrap(),
+                (text.to_owned(), text.to_owned())
+            );
         }
     }
 });

@@ -18,7 +18,8 @@ use tokio::runtime::Runtime;
 /// In every hidden name. A caller can write it too, so a reply may hold it only if its request did.
 pub const HIDDEN: &str = "veiled";
 /// In every hidden value. It is drawn anew for each run, so no input can have learnt it.
-pub static CANARY: LazyLock<String> = LazyLock::new(|| format!("{:x}", std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0)));
+pub static CANARY: LazyLock<String> =
+    LazyLock::new(|| format!("{:x}", std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0)));
 
 const DATABASE: &str = "
 CREATE TABLE teams (id integer PRIMARY KEY, name text, veiled_budget text);
@@ -31,11 +32,11 @@ CREATE TABLE veiled_vault (id integer PRIMARY KEY, person_id integer REFERENCES 
 CREATE VIEW veiled_view AS SELECT email FROM people;
 CREATE VIEW names AS SELECT name FROM teams;
 INSERT INTO teams VALUES (1, 'Core', 'CANARY'), (2, NULL, 'CANARY');
-INSERT INTO veiled_vault VALUES (1, 1, 'CANARY');
 INSERT INTO people VALUES
   (1, 1, 'Ann', 'CANARY@a.example', 1.5, '2025-01-05 09:30:00', '{\"a\": [1, {\"b\": null}]}', x'00ff', 'acme', 'CANARY'),
   (2, NULL, 'B|b', NULL, NULL, NULL, NULL, NULL, 'acme', 'CANARY'),
   (3, 2, 'CANARY', 'CANARY@CANARY', 0, 'CANARY', '{CANARY', 'CANARY', 'ACME', 'CANARY');
+INSERT INTO veiled_vault VALUES (1, 1, 'CANARY');
 ";
 
 const POLICY: &str = "
@@ -59,7 +60,11 @@ pub struct World {
 }
 
 pub fn settings(target: Option<String>, text: &str) -> datagate::config::Result<Settings> {
-    let environment = Environment::from_iter([("URL", "postgres://u@localhost/d"), ("SECRET", &CANARY), ("DATAGATE_HASH_KEY", &CANARY)]);
+    let environment = Environment::from_iter([
+        ("URL", "postgres://u@localhost/d"),
+        ("SECRET", &CANARY),
+        ("DATAGATE_HASH_KEY", &CANARY),
+    ]);
     Sources { flags: Flags { target, ..Flags::default() }, environment }.settings(text)
 }
 
@@ -71,7 +76,12 @@ pub static WORLD: LazyLock<World> = LazyLock::new(|| {
     let gateway = Gateway::new(settings(Some(path.display().to_string()), POLICY).unwrap()).unwrap();
     let view = runtime.block_on(gateway.local_caller().access[0].view(Freshness::Usual)).unwrap();
     let in_dialect = |dialect| {
-        let catalog = Catalog { dialect, default_schema: "main".into(), search_path: vec![], tables: view.exposure.catalog.tables.clone() };
+        let catalog = Catalog {
+            dialect,
+            default_schema: "main".into(),
+            search_path: vec![],
+            tables: view.exposure.catalog.tables.clone(),
+        };
         Exposure::new(Arc::new(catalog), &view.schema.rules).schema_for(&Variables::new()).0
     };
     World { schemas: dialects().map(in_dialect).into(), runtime, gateway }
@@ -96,7 +106,9 @@ pub fn check_binding(bound: Result<Bound>, schema: &Schema) {
     let dialect = schema.tables.dialect;
     let sealed = match bound {
         Ok(bound) => Sealed::new(bound.query, dialect),
-        Err(refusal) => return assert!(!String::from_utf8(refusal.to_json(None)).unwrap().contains(HIDDEN), "{refusal}"),
+        Err(refusal) => {
+            return assert!(!String::from_utf8(refusal.to_json(None)).unwrap().contains(HIDDEN), "{refusal}");
+        }
     };
     let sql = emit::statement(sealed.query(), dialect, Values::Bound).sql;
     let mut depth = 0usize;
@@ -104,8 +116,13 @@ pub fn check_binding(bound: Result<Bound>, schema: &Schema) {
         match token {
             Token::LParen => depth += 1,
             Token::RParen => depth = depth.checked_sub(1).expect(&sql),
-            Token::SemiColon | Token::Whitespace(Whitespace::SingleLineComment { .. } | Whitespace::MultiLineComment(_)) => panic!("{sql}"),
-            Token::Word(word) if word.quote_style.is_none() => assert!(!["INTO", "UPDATE", "DELETE", "INSERT", "SET"].contains(&word.value.as_str()), "{sql}"),
+            Token::SemiColon
+            | Token::Whitespace(Whitespace::SingleLineComment { .. } | Whitespace::MultiLineComment(_)) => {
+                panic!("{sql}")
+            }
+            Token::Word(word) if word.quote_style.is_none() => {
+                assert!(!["INTO", "UPDATE", "DELETE", "INSERT", "SET"].contains(&word.value.as_str()), "{sql}")
+            }
             _ => {}
         }
     }
@@ -113,8 +130,18 @@ pub fn check_binding(bound: Result<Bound>, schema: &Schema) {
     let shape = emit::statement(sealed.query(), dialect, Values::Withheld).sql;
     assert!(!shape.contains(HIDDEN) && !shape.contains("shadow"), "{shape}");
     let is_people = |table: &datagate_core::catalog::Table| table.name.name == "people";
-    assert!(sealed.usage().tables.iter().all(|reference| reference.guard.is_some() == is_people(&reference.table)), "{shape}");
-    assert!(sealed.usage().columns.iter().all(|column| &*column.column().name != "tenant" && column.masked == (&*column.column().name == "email")), "{shape}");
+    assert!(
+        sealed.usage().tables.iter().all(|reference| reference.guard.is_some() == is_people(&reference.table)),
+        "{shape}"
+    );
+    assert!(
+        sealed
+            .usage()
+            .columns
+            .iter()
+            .all(|column| &*column.column().name != "tenant" && column.masked == (&*column.column().name == "email")),
+        "{shape}"
+    );
 }
 
 /// No hidden value is in the reply, in any case, and no hidden name that the request did not hold.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::process::ExitCode;
 
+use datagate_core::password::Password;
 use serde::Serialize;
 
 use super::logging::printable;
@@ -30,6 +31,8 @@ struct Section {
     exposed: Vec<Exposed>,
     /// Each table with its reason.
     hidden: BTreeMap<String, String>,
+    allow_keys: Vec<String>,
+    deny_keys: Vec<String>,
     errors: Vec<String>,
     warnings: Vec<String>,
 }
@@ -68,7 +71,12 @@ pub async fn run(sources: &Sources, as_json: bool) -> Exit {
 async fn section(access: &Access, caller: &str) -> Section {
     let mut section = Section { datasource: access.name().to_owned(), caller: caller.to_owned(), ..Section::default() };
     if let Err(refusal) = section.fill(access).await {
-        section.errors.push(refusal.reason.clone().unwrap_or_else(|| refusal.to_string()));
+        let (datasource, mut cause) =
+            (&access.source.datasource, refusal.reason.clone().unwrap_or_else(|| refusal.to_string()));
+        if datasource.address.password == Password::None && cause.to_lowercase().contains("password") {
+            cause += &format!("; set {}", datasource.password_variables().remove(0));
+        }
+        section.errors.push(cause);
     }
     section.engine = access.source.engine_name();
     section
@@ -81,19 +89,13 @@ impl Section {
                 "no rule exposes anything: add `allow` or a [policy.tables.NAME] entry (for Redis, `allow_keys`), or choose a profile",
             ));
         }
+        [self.allow_keys, self.deny_keys] = [&access.rules.allow_keys, &access.rules.deny_keys]
+            .map(|patterns| patterns.iter().map(ToString::to_string).collect());
         let Some(driver) = access.source.backend.sql() else { return Ok(access.source.backend.ping().await?) };
         let view = access.view(Freshness::Usual).await?;
         let tables = &view.schema.tables;
         self.exposed = tables.all().iter().map(|entry| exposed(entry, &view)).collect();
-        let label = |schema: &str, name: &str| {
-            if schema == tables.default_schema { name.to_owned() } else { format!("{schema}.{name}") }
-        };
-        self.hidden = view
-            .exposure
-            .hidden_tables
-            .iter()
-            .map(|(name, why)| (label(&name.schema, &name.name), why.clone()))
-            .collect();
+        self.hidden = view.exposure.hidden_tables.iter().map(|(name, why)| (tables.label(name), why.clone())).collect();
         for Finding { severity, text } in view.exposure.findings.iter().chain(&view.findings) {
             if *severity == Severity::Error { &mut self.errors } else { &mut self.warnings }.push(text.clone());
         }
@@ -152,6 +154,8 @@ impl Report {
             }
             by_reason(section.hidden.iter().map(|(name, why)| (name, why.as_str())))
                 .for_each(|names| line(format!("  hidden   {names}")));
+            section.allow_keys.iter().for_each(|pattern| line(format!("  exposed  keys {pattern}")));
+            section.deny_keys.iter().for_each(|pattern| line(format!("  hidden   keys {pattern}")));
             section.warnings.iter().for_each(|warning| line(format!("  warning  {warning}")));
             section.errors.iter().for_each(|error| line(format!("  ERROR    {error}")));
             line(String::new());

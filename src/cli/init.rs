@@ -37,7 +37,11 @@ pub async fn run(mut sources: Sources) -> Exit {
         .get(&variable)
         .into_iter()
         .for_each(|password| datasource.address.password = Password::Fixed(password.to_owned()));
-    let unreachable = |error| format!("cannot read the database: {error}");
+    let advice = match datasource.address.password {
+        Password::None if datasource.engine != Engine::Sqlite => format!("; if it needs a password, set {variable}"),
+        _ => String::new(),
+    };
+    let unreachable = |error| format!("cannot read the database: {error}{advice}");
     let backend = Backend::new(&datasource).map_err(unreachable)?;
     let (policy, summary) = match backend.sql() {
         Some(driver) => {

@@ -2,8 +2,8 @@
 
 use datagate_core::catalog::{Column, Kind};
 
-use crate::policy::Mask;
-use crate::policy::words::{looks_secret, stem, words};
+use crate::policy::words::{stem, words};
+use crate::policy::{Mask, looks_secret};
 
 pub enum Guess {
     Plain,
@@ -25,7 +25,8 @@ const SENSITIVE_PAIRS: [[&str; 2]; 7] = [
     ["social", "security"],
     ["license", "number"],
 ];
-const WHEREABOUTS: &str = "address addr street postal postcode zip zipcode ip latitude longitude";
+const WHEREABOUTS: &str =
+    "address addr street postal postcode zip zipcode ip latitude longitude lat lon lng location coordinate gps";
 const PERSON_NAMES: &str = "firstname lastname surname fullname username";
 const FREE_TEXT: &str = "note comment description message body content bio remark feedback detail payload";
 const SECRET_TABLES: &str = "session token secret credential password migration apikey";
@@ -47,6 +48,8 @@ pub fn guess(column: &Column) -> Guess {
         words.last().is_some_and(|word| word == "id") || matches!(kind, Kind::Boolean | Kind::Flag | Kind::Enum);
     let is_person_name = ["first", "last", "middle", "full", "user"].iter().any(|first| has_pair([first, "name"]))
         || mentions(&words, PERSON_NAMES);
+    let is_spatial =
+        ["geometry", "geography", "point"].iter().any(|name| column.data_type.name.to_ascii_lowercase().contains(name));
     match kind {
         _ if looks_secret(column) => Guess::LeftOut("looks like a secret"),
         _ if SENSITIVE_PAIRS.into_iter().any(has_pair) || (mentions(&words, SENSITIVE) && !is_key_or_flag) => {
@@ -60,7 +63,7 @@ pub fn guess(column: &Column) -> Guess {
         _ if mentions(&words, PHONE) => {
             Guess::Masked(if kind.is_text() || kind.is_number() { Mask::Last4 } else { Mask::Redact })
         }
-        _ if mentions(&words, WHEREABOUTS) => Guess::Doubtful("may locate a person"),
+        _ if mentions(&words, WHEREABOUTS) || is_spatial => Guess::Doubtful("may locate a person"),
         _ if is_person_name => Guess::Doubtful("may name a person"),
         Kind::Json => Guess::Doubtful("JSON can hold anything"),
         _ if kind.is_text() && mentions(&words, FREE_TEXT) => Guess::Doubtful("free text can hold anything"),

@@ -157,7 +157,7 @@ impl<'c> Starter<'c> {
 fn reason_to_omit(table: &Table) -> Option<&'static str> {
     match table.kind {
         _ if table.columns.iter().all(|column| column.unreadable || matches!(guess(column), Guess::LeftOut(_))) => {
-            Some("no column to show")
+            Some("nothing in it can be read, or is safe to show")
         }
         _ if is_secret_table(&table.name.name) => Some("looks like secrets or bookkeeping"),
         TableKind::Table => None,

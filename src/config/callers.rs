@@ -9,7 +9,7 @@ use super::file::{Client, Document, File, PolicyEntry, to_json};
 use super::policy::Compiler;
 use super::{Caller, Datasource, Result, Sources, is_plain_name};
 use crate::bind::input::{LONGEST_LIST, scalar};
-use crate::policy::{Rules, TablePattern, Variables};
+use crate::policy::{TablePattern, Variables};
 
 const LOCAL: &str = "default";
 const SHORTEST_TOKEN: usize = 16;

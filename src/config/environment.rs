@@ -20,7 +20,7 @@ impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Environment {
 }
 
 /// The variables of one engine.
-struct Family {
+struct EngineVariables {
     engine: Engine,
     prefix: &'static str,
     /// Any of these shows that the engine is meant.
@@ -28,15 +28,25 @@ struct Family {
     database: &'static str,
 }
 
-const FAMILIES: [Family; 3] = [
-    Family { engine: Engine::Postgres, prefix: "DB", signs: &["DB_URL", "DB_HOST", "DB_NAME"], database: "DB_NAME" },
-    Family {
+const ENGINES: [EngineVariables; 3] = [
+    EngineVariables {
+        engine: Engine::Postgres,
+        prefix: "DB",
+        signs: &["DB_URL", "DB_HOST", "DB_NAME"],
+        database: "DB_NAME",
+    },
+    EngineVariables {
         engine: Engine::Mysql,
         prefix: "MYSQL",
         signs: &["MYSQL_URL", "MYSQL_HOST", "MYSQL_DATABASE"],
         database: "MYSQL_DATABASE",
     },
-    Family { engine: Engine::Sqlite, prefix: "SQLITE", signs: &["SQLITE_URL", "SQLITE_PATH"], database: "SQLITE_PATH" },
+    EngineVariables {
+        engine: Engine::Sqlite,
+        prefix: "SQLITE",
+        signs: &["SQLITE_URL", "SQLITE_PATH"],
+        database: "SQLITE_PATH",
+    },
 ];
 
 impl Environment {
@@ -82,22 +92,22 @@ impl Environment {
     }
 
     pub(super) fn datasource(&self) -> Result<Option<Datasource>> {
-        let is_present = |family: &&Family| family.signs.iter().any(|name| self.get(name).is_some());
-        let family = match self.get("DATAGATE_BACKEND").unwrap_or("auto") {
-            "auto" => FAMILIES.iter().find(is_present),
+        let is_present = |variables: &&EngineVariables| variables.signs.iter().any(|name| self.get(name).is_some());
+        let variables = match self.get("DATAGATE_BACKEND").unwrap_or("auto") {
+            "auto" => ENGINES.iter().find(is_present),
             backend => {
-                let family = FAMILIES.iter().find(|family| Engine::named(backend) == Some(family.engine));
-                let family = family.ok_or("DATAGATE_BACKEND must be auto, postgres, mysql, mariadb or sqlite")?;
-                Some(Some(family).filter(is_present).ok_or_else(|| {
-                    format!("DATAGATE_BACKEND is {backend}, but none of {} is set", family.signs.join(", "))
+                let variables = ENGINES.iter().find(|variables| Engine::named(backend) == Some(variables.engine));
+                let variables = variables.ok_or("DATAGATE_BACKEND must be auto, postgres, mysql, mariadb or sqlite")?;
+                Some(Some(variables).filter(is_present).ok_or_else(|| {
+                    format!("DATAGATE_BACKEND is {backend}, but none of {} is set", variables.signs.join(", "))
                 })?)
             }
         };
-        family.map(|family| self.datasource_of(family)).transpose()
+        variables.map(|variables| self.datasource_of(variables)).transpose()
     }
 
-    fn datasource_of(&self, family: &Family) -> Result<Datasource> {
-        let name = |suffix: &str| format!("{}_{suffix}", family.prefix);
+    fn datasource_of(&self, variables: &EngineVariables) -> Result<Datasource> {
+        let name = |suffix: &str| format!("{}_{suffix}", variables.prefix);
         let text = |name: &str| self.get(name).map(str::to_owned);
         let mut address = match self
             .get(&name("URL"))
@@ -105,13 +115,13 @@ impl Environment {
             .transpose()
             .map_err(|error| format!("{}: {error}", name("URL")))?
         {
-            Some((engine, address)) if engine == family.engine => address,
-            Some(_) => return Err(format!("{} must be a {} URL", name("URL"), family.engine.name())),
+            Some((engine, address)) if engine == variables.engine => address,
+            Some(_) => return Err(format!("{} must be a {} URL", name("URL"), variables.engine.name())),
             None => Address {
                 host: text(&name("HOST")),
                 port: self.parsed(&name("PORT"), "a port number")?,
                 user: text(&name("USER")),
-                database: text(family.database),
+                database: text(variables.database),
                 ..Address::default()
             },
         };
@@ -122,7 +132,7 @@ impl Environment {
             .into_iter()
             .try_for_each(|options| address.add_options(options))
             .map_err(|error| format!("{}: {error}", name("OPTIONS")))?;
-        let mut datasource = Datasource::new("default", family.engine, address);
+        let mut datasource = Datasource::new("default", variables.engine, address);
         self.positive(&name("MAX_CONNECTIONS"))?
             .into_iter()
             .for_each(|most| datasource.pool.max_connections = most as usize);

@@ -117,13 +117,14 @@ impl<'c> Record<'c> {
         if self.audit.is_none() {
             return;
         }
-        let label = |table: &Table, column: Option<&str>| {
-            let qualifier = Some(table.name.schema.as_str()).filter(|name| *name != schema.tables.default_schema);
-            qualifier.into_iter().chain([table.name.name.as_str()]).chain(column).collect::<Vec<_>>().join(".")
-        };
-        self.tables = sealed.usage().tables.iter().map(|reference| label(&reference.table, None)).collect();
-        self.columns =
-            sealed.usage().columns.iter().map(|column| label(&column.table, Some(&column.column().name))).collect();
+        let label = |table: &Table| schema.tables.label(&table.name);
+        self.tables = sealed.usage().tables.iter().map(|reference| label(&reference.table)).collect();
+        self.columns = sealed
+            .usage()
+            .columns
+            .iter()
+            .map(|read| format!("{}.{}", label(&read.table), read.column().name))
+            .collect();
         for names in [&mut self.tables, &mut self.columns] {
             names.sort_unstable();
             names.dedup();

@@ -1,17 +1,14 @@
-//! A datasource's driver and catalog.
+//! The driver of each engine in the build.
 
 use std::sync::Arc;
 
-use datagate_core::catalog::Scope;
 use datagate_core::driver::Driver;
 use datagate_core::error::{Error, Result};
 #[cfg(any(feature = "postgres", feature = "mysql", feature = "sqlite"))]
 use datagate_core::pool::Pool;
 use datagate_core::pool::PoolStatus;
 
-use super::catalog::CatalogCache;
-use crate::config::{self, Datasource, Engine};
-use crate::policy::Rules;
+use crate::config::{Datasource, Engine};
 
 #[derive(Clone)]
 pub enum Backend {
@@ -30,7 +27,9 @@ impl Backend {
             #[cfg(feature = "mysql")]
             Engine::Mysql => Ok(Self::Sql(Arc::new(Pool::new(datagate_mysql::Mysql::new(address)?, *pool)?))),
             #[cfg(feature = "sqlite")]
-            Engine::Sqlite => Ok(Self::Sql(Arc::new(Pool::new(datagate_sqlite::Sqlite::new(address)?, *pool)?))),
+            Engine::Sqlite => {
+                Ok(Self::Sql(Arc::new(Pool::new(datagate_sqlite::Sqlite::new(address, pool.max_connections)?, *pool)?)))
+            }
             #[cfg(feature = "redis")]
             Engine::Redis => {
                 Ok(Self::Redis(Arc::new(datagate_redis::Store::new(datagate_redis::Redis::new(address)?, *pool)?)))
@@ -78,47 +77,4 @@ impl Backend {
             Self::Redis(store) => store.0.close().await,
         }
     }
-}
-
-pub struct Source {
-    pub datasource: Datasource,
-    pub backend: Backend,
-    /// Absent for Redis.
-    pub(super) catalog: Option<Arc<CatalogCache>>,
-}
-
-impl Source {
-    /// A reload keeps the pool of a datasource that is unchanged, and reads its catalog anew.
-    pub(super) fn new<'r>(
-        datasource: Datasource,
-        rules: impl Iterator<Item = &'r Rules>,
-        before: Option<&Self>,
-    ) -> config::Result<Self> {
-        let reach = |datasource: &Datasource| (datasource.engine, datasource.address.clone(), datasource.pool);
-        let backend = match before.filter(|known| reach(&known.datasource) == reach(&datasource)) {
-            Some(known) => known.backend.clone(),
-            None => Backend::new(&datasource).map_err(|error| format!("datasource {}: {error}", datasource.name))?,
-        };
-        let catalog = backend.sql().map(|driver| Arc::new(CatalogCache::new(Arc::clone(driver), scope(rules))));
-        Ok(Self { datasource, backend, catalog })
-    }
-
-    /// MariaDB is known from MySQL only once it has been reached.
-    pub fn engine_name(&self) -> &'static str {
-        let known = self.catalog.as_ref().and_then(|cache| cache.last());
-        known.map_or(self.datasource.engine.name(), |catalog| catalog.dialect.spelling().engine)
-    }
-}
-
-fn scope<'r>(rules: impl Iterator<Item = &'r Rules>) -> Scope {
-    let mut named = vec![];
-    for (schema, has_wildcard) in rules.flat_map(Rules::table_patterns).filter_map(|pattern| pattern.schema()) {
-        if has_wildcard {
-            return Scope::Every;
-        }
-        named.extend([schema.to_owned(), schema.to_lowercase()]);
-    }
-    named.sort();
-    named.dedup();
-    Scope::DefaultAnd(named)
 }

@@ -3,14 +3,15 @@
 use std::future::Future;
 use std::sync::Arc;
 
-use datagate_core::driver::{Driver, Request};
+use datagate_core::catalog::{Details, Name, Object, ObjectKind};
+use datagate_core::driver::{Bounds, Driver, Request, RowSink, Wanted};
 use datagate_core::error::{self, Error, Fault};
 use tokio::time::{Instant, timeout_at};
 
 use super::audit::Record;
 use super::{Access, Caller, Freshness, View};
 use crate::bind::Bound;
-use crate::policy::{Limits, Schema, Sealed};
+use crate::policy::{ExposedTable, Limits, Schema, Sealed};
 use crate::reply::{Answer, Format, Heading, Page, Refusal, Result, Table};
 
 pub struct Call<'c, 'r> {
@@ -45,7 +46,7 @@ impl<'c, 'r> Call<'c, 'r> {
         &self.access.rules.limits
     }
 
-    pub fn driver(&self) -> Result<&'c Arc<dyn Driver>> {
+    fn driver(&self) -> Result<&'c Arc<dyn Driver>> {
         self.access
             .source
             .backend
@@ -109,13 +110,37 @@ impl<'c, 'r> Call<'c, 'r> {
         Ok((view, sealed, headings, page))
     }
 
+    pub async fn run(
+        &self,
+        sealed: &Sealed,
+        explain: bool,
+        bounds: Bounds,
+        sink: &mut dyn RowSink,
+    ) -> Result<error::Result<()>> {
+        Ok(self.in_time(self.driver()?.run(Request { query: sealed.query(), explain, bounds }, sink)).await)
+    }
+
+    pub async fn details(&self, entry: &ExposedTable) -> Result<Details> {
+        Ok(self.in_time(self.driver()?.details(&entry.table)).await?)
+    }
+
+    /// The visible objects with their labels, in order.
+    pub async fn objects(&self, view: &View, kind: ObjectKind, owner: Option<&Name>) -> Result<Vec<(String, Object)>> {
+        let all = self.in_time(self.driver()?.objects(Wanted { kind, owner })).await?;
+        let visible = all.into_iter().filter(|object| view.objects().shows(object));
+        let mut found: Vec<_> = visible.map(|object| (view.schema.tables.label(&object.name), object)).collect();
+        found.sort_by(|(one, first), (other, second)| {
+            (one, &first.owner, &first.signature).cmp(&(other, &second.owner, &second.signature))
+        });
+        Ok(found)
+    }
+
     pub async fn rows(&mut self, bind: impl Fn(&Schema) -> Result<Bound>) -> Result<Answer> {
         let mut freshness = Freshness::Usual;
         loop {
             let (_, sealed, headings, page) = self.compile(freshness, &bind).await?;
             let mut table = self.table(&headings, page);
-            let request = Request { query: sealed.query(), explain: false, bounds: table.bounds() };
-            let outcome = self.in_time(self.driver()?.run(request, &mut table)).await;
+            let outcome = self.run(&sealed, false, table.bounds(), &mut table).await?;
             match table.finish(outcome) {
                 Err(refusal) if refusal.missed.is_some() && freshness == Freshness::Usual => {
                     freshness = Freshness::AfterMiss

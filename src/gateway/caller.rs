@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::rate::Window;
 use super::{Freshness, Source};
-use crate::policy::{Exposure, Finding, Rules, Schema, Variables};
+use crate::policy::{Exposure, Finding, Objects, Rules, Schema, Variables};
 use crate::reply::{Format, Refusal, Result};
 use crate::tools::{self, Tool};
 use crate::{config, lock};
@@ -36,6 +36,12 @@ pub struct View {
     pub schema: Schema,
     /// What is wrong with this caller's variables.
     pub findings: Vec<Finding>,
+}
+
+impl View {
+    pub fn objects(&self) -> Objects<'_> {
+        Objects { schema: &self.schema, exposure: &self.exposure }
+    }
 }
 
 impl Caller {

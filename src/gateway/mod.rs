@@ -8,16 +8,18 @@ mod catalog;
 mod metrics;
 mod rate;
 mod reload;
+mod source;
 
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-pub use backend::{Backend, Source};
+pub use backend::Backend;
 pub use call::Call;
 pub use caller::{Access, Caller, View};
 pub use catalog::Freshness;
 pub use metrics::Metrics;
 pub use reload::watch_for_changes;
+pub use source::Source;
 use tokio::sync::watch;
 
 use crate::bind::input::{Object, parse_json};

@@ -3,7 +3,7 @@
 use datagate_core::catalog::Table;
 
 use super::pattern::same_ignoring_case;
-use super::words::looks_secret;
+use super::secrets::looks_secret;
 use super::{ColumnPattern, ExposedColumn, Mask, Rules, TableRules};
 
 /// For each column of a table: how it is exposed, or why it is not.

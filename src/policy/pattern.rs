@@ -197,3 +197,9 @@ impl KeyPattern {
         self.0.is_match(key)
     }
 }
+
+impl fmt::Display for KeyPattern {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&String::from_utf8_lossy(self.0.pattern()))
+    }
+}

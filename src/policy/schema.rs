@@ -137,6 +137,15 @@ pub struct Tables {
 }
 
 impl Tables {
+    /// What a caller knows the object by, or would if it were exposed.
+    pub fn label(&self, name: &Name) -> String {
+        match self.place_of(name) {
+            Some(at) => self.all()[at].label.clone(),
+            None if name.schema == self.default_schema => name.name.clone(),
+            None => format!("{}.{}", name.schema, name.name),
+        }
+    }
+
     pub(super) fn new(catalog: &Catalog, mut list: Vec<ExposedTable>) -> Self {
         let is_default = |name: &Name| name.schema == catalog.default_schema;
         let dotted: Vec<String> = list

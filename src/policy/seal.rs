@@ -5,7 +5,7 @@ use datagate_core::dialect::Dialect;
 use datagate_core::grammar::Family;
 use datagate_core::tree::{Body, ColumnRef, Expr, Ordering, Query, Select, TableRef, Visitor};
 
-use super::fence;
+use super::{Usage, fence};
 
 pub struct Sealed {
     query: Query,
@@ -35,37 +35,6 @@ impl Sealed {
 
     pub fn usage(&self) -> &Usage {
         &self.usage
-    }
-}
-
-/// The tables and columns that a caller's query names.
-#[derive(Default)]
-pub struct Usage {
-    pub tables: Vec<TableRef>,
-    /// Each once, ordered by source and position.
-    pub columns: Vec<ColumnRef>,
-}
-
-impl Usage {
-    pub fn of(query: &mut Query) -> Self {
-        let mut usage = Self::default();
-        usage.query(query);
-        usage.columns.sort_unstable_by_key(|column| (column.source.0, column.position));
-        usage.columns.dedup();
-        usage
-    }
-}
-
-impl Visitor for Usage {
-    fn expr(&mut self, expr: &mut Expr) {
-        match expr {
-            Expr::Column(column) => self.columns.push(column.clone()),
-            _ => expr.walk(self),
-        }
-    }
-
-    fn table(&mut self, table: &mut TableRef) {
-        self.tables.push(table.clone());
     }
 }
 

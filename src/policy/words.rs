@@ -1,27 +1,4 @@
-//! The words in a name, and which names look like secrets.
-
-use datagate_core::catalog::{Column, Kind};
-
-const SECRET_WORDS: [&str; 17] = [
-    "password",
-    "passwords",
-    "passwd",
-    "passphrase",
-    "pwd",
-    "secret",
-    "secrets",
-    "token",
-    "credential",
-    "credentials",
-    "encrypted",
-    "otp",
-    "salt",
-    "dsn",
-    "authorization",
-    "apikey",
-    "privatekey",
-];
-const WORDS_BEFORE_SECRET_KEY: [&str; 5] = ["api", "access", "private", "secret", "signing"];
+//! The words in a name.
 
 /// Splits at punctuation, at digits and where the case changes: `APIKey2` is api, key, 2.
 pub fn words(name: &str) -> Vec<String> {
@@ -52,17 +29,4 @@ pub fn stem(word: &str) -> &str {
         .find_map(|end| strip(word, end))
         .map_or(word, |length| &word[..length]);
     singular.trim_end_matches('s')
-}
-
-pub fn looks_secret(column: &Column) -> bool {
-    let kind = column.data_type.kind;
-    if kind.is_number() || kind.is_dated() || matches!(kind, Kind::Boolean | Kind::Time | Kind::Enum) {
-        return false;
-    }
-    let words = words(&column.name);
-    let is_secret_key = |pair: &[String]| pair[1] == "key" && WORDS_BEFORE_SECRET_KEY.contains(&pair[0].as_str());
-    // `PassWord` splits in two.
-    let is_split_secret = |pair: &[String]| pair[0] == "pass" && pair[1] == "word";
-    words.iter().any(|word| SECRET_WORDS.contains(&word.as_str()))
-        || words.windows(2).any(|pair| is_secret_key(pair) || is_split_secret(pair))
 }

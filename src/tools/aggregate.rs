@@ -4,8 +4,8 @@ use datagate_core::dialect::Period;
 use datagate_core::grammar::Function;
 use serde_json::{Value, json};
 
+use super::json_schema::{self, Definition, list, object, text};
 use super::read_page;
-use super::schema::{self, Definition, list, object, text};
 use super::select::{read_filters, read_order};
 use crate::bind::input::{MOST_COLUMNS, MOST_OPERATIONS, Object};
 use crate::bind::structured::{Aggregate, Group, Operation};
@@ -34,11 +34,11 @@ const BUCKETS: [(&str, Period); 6] = [
 pub fn definition() -> Definition {
     let properties = json!({
         "table": text(),
-        "operations": list(object(json!({ "function": schema::names(&FUNCTIONS), "column": text(), "alias": text() }), &["function"])),
-        "filters": schema::filters(false),
-        "group_by": list(object(json!({ "column": text(), "bucket": schema::names(&BUCKETS) }), &["column"])),
-        "having": schema::filters(false),
-        "order_by": schema::order_by(),
+        "operations": list(object(json!({ "function": json_schema::names(&FUNCTIONS), "column": text(), "alias": text() }), &["function"])),
+        "filters": json_schema::filters(false),
+        "group_by": list(object(json!({ "column": text(), "bucket": json_schema::names(&BUCKETS) }), &["column"])),
+        "having": json_schema::filters(false),
+        "order_by": json_schema::order_by(),
     });
     let description = "Count, sum, average, min or max, optionally by group. Columns can be paths, as in select. having and order_by name aliases or group columns.";
     Definition::new(description, properties, &["table", "operations"]).paged()

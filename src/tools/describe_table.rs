@@ -3,8 +3,7 @@
 use datagate_core::catalog::{ConstraintKind, Details, ObjectKind};
 use serde_json::{Value, json};
 
-use super::objects::{self, shows};
-use super::schema::{Definition, text};
+use super::json_schema::{Definition, text};
 use crate::bind::input::Object;
 use crate::gateway::{Call, Freshness, View};
 use crate::policy::{ExposedColumn, ExposedTable, Link};
@@ -44,20 +43,16 @@ pub async fn run(call: &mut Call<'_, '_>, mut arguments: Object) -> Result<Answe
         .await?;
     let entry = view.schema.table(at);
     call.note(Some(&entry.label), None);
-    let mut details = call.in_time(call.driver()?.details(&entry.table)).await?;
+    let mut details = call.details(entry).await?;
     details.indexes.sort_by(|one, other| one.0.cmp(&other.0));
     details.constraints.sort_by(|one, other| one.definition.text.cmp(&other.definition.text));
-    let triggers = objects::visible(call, &view, ObjectKind::Trigger, Some(&entry.table.name)).await?;
+    let triggers = call.objects(&view, ObjectKind::Trigger, Some(&entry.table.name)).await?;
 
     let keys = |links: &[Link]| links.iter().map(|link| key(&view, entry, link)).collect();
-    // MySQL makes an index for each foreign key, under the key's name.
-    let serves_hidden_key = |name: &str| {
-        let is_shown = entry.links.iter().any(|link| link.name.as_deref() == Some(name));
-        !is_shown && entry.table.foreign_keys.iter().any(|key| key.name.as_deref() == Some(name))
-    };
     let indexes =
-        details.indexes.iter().filter(|(name, definition)| !serves_hidden_key(name) && shows(&view, entry, definition));
-    let constraints = details.constraints.iter().filter(|constraint| shows(&view, entry, &constraint.definition));
+        details.indexes.iter().filter(|(name, definition)| view.objects().shows_index(entry, name, definition));
+    let constraints =
+        details.constraints.iter().filter(|constraint| view.objects().shows_definition(entry, &constraint.definition));
     let mut parts: Vec<(&str, Value)> = vec![
         ("table", json!(entry.label)),
         ("kind", json!(entry.table.kind.label())),
@@ -92,10 +87,12 @@ fn column(view: &View, entry: &ExposedTable, exposed: &ExposedColumn, details: &
         (column["type"], column["mask"]) = ("text".into(), mask.name().into());
         return column;
     }
-    let default =
-        details.defaults.iter().find(|(name, definition)| *name == *stored.name && shows(view, entry, definition));
+    let default = details
+        .defaults
+        .iter()
+        .find(|(name, definition)| *name == *stored.name && view.objects().shows_definition(entry, definition));
     column["type"] = Some(stored.data_type.name.as_str())
-        .filter(|name| !objects::mentions_hidden_table(view, name))
+        .filter(|name| !view.objects().mentions_hidden_table(name))
         .unwrap_or("record")
         .into();
     column["default"] = json!(default.map(|(_, definition)| &definition.text));

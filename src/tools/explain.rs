@@ -1,11 +1,11 @@
 //! `explain`: the engine's plan for a query, which is not run.
 
 use datagate_core::cell::Cell;
-use datagate_core::driver::{Request, RowSink};
+use datagate_core::driver::RowSink;
 use datagate_core::emit;
 
+use super::json_schema::Definition;
 use super::query;
-use super::schema::Definition;
 use crate::bind;
 use crate::bind::input::Object;
 use crate::gateway::{Call, Freshness};
@@ -31,8 +31,7 @@ pub async fn run(call: &mut Call<'_, '_>, arguments: Object) -> Result<Answer> {
     let labels = sealed.usage().tables.iter().map(label).collect::<Result<Vec<_>>>()?;
     let headings = Heading::all(&["plan"]);
     let mut table = call.table(&headings, Page { limit: MOST_LINES, offset: None });
-    let request = Request { query: sealed.query(), explain: true, bounds: table.bounds() };
-    let outcome = call.in_time(call.driver()?.run(request, &mut Relabelled { sink: &mut table, labels })).await;
+    let outcome = call.run(&sealed, true, table.bounds(), &mut Relabelled { sink: &mut table, labels }).await?;
     table.finish(outcome)
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use datagate_core::cell::Cell;
 use serde_json::json;
 
-use super::schema::Definition;
+use super::json_schema::Definition;
 use crate::bind::input::Object;
 use crate::gateway::{Access, Call};
 use crate::reply::{Answer, Heading, Page, Result};

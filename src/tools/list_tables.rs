@@ -6,8 +6,8 @@ use datagate_core::catalog::ObjectKind;
 use datagate_core::cell::Cell;
 use serde_json::json;
 
-use super::schema::{self, Definition, described, text};
-use super::{NOTHING_EXPOSED, objects, read_page};
+use super::json_schema::{self, Definition, described, text};
+use super::{NOTHING_EXPOSED, read_page};
 use crate::bind::input::Object;
 use crate::gateway::{Call, Freshness};
 use crate::policy::words::{stem, words};
@@ -33,7 +33,7 @@ const MOST_WORDS: usize = 32;
 const MOST_MATCHES_SHOWN: usize = 12;
 
 pub fn definition() -> Definition {
-    let properties = json!({ "search": described(text(), "Words to find in table names, column names and comments"), "kind": schema::names(&KINDS) });
+    let properties = json!({ "search": described(text(), "Words to find in table names, column names and comments"), "kind": json_schema::names(&KINDS) });
     Definition::new("List or search the tables and views that can be read. Start here.", properties, &[]).paged()
 }
 
@@ -54,7 +54,7 @@ pub async fn run(call: &mut Call<'_, '_>, mut arguments: Object) -> Result<Answe
     let search = search.as_deref().map(Search::new).transpose()?;
     let view = if call.access.rules.exposes_anything() { Some(call.view(Freshness::Recent).await?) } else { None };
     if let (Listing::Objects(kind), Some(view)) = (listing, &view) {
-        let mut found = objects::visible(call, view, kind, None).await?;
+        let mut found = call.objects(view, kind, None).await?;
         found.retain(|(name, object)| {
             search
                 .as_ref()

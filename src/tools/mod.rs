@@ -3,14 +3,13 @@
 mod aggregate;
 mod describe_table;
 mod explain;
+mod json_schema;
 mod list_datasources;
 mod list_tables;
-mod objects;
 mod query;
 #[cfg(feature = "redis")]
 mod query_redis;
 mod saved;
-mod schema;
 mod search;
 mod select;
 
@@ -22,7 +21,7 @@ use crate::bind::input::Object;
 use crate::gateway::{Access, Call, Caller};
 use crate::policy::SavedQuery;
 use crate::reply::{Answer, Page, Result};
-use schema::Definition;
+use json_schema::Definition;
 
 pub const SHARED_ARGUMENTS: [&str; 3] = ["datasource", "format", "request_id"];
 pub const NOTHING_EXPOSED: &str = "The policy exposes nothing. The operator can add `allow` under [policy], pass --allow, or run `datagate init`; `datagate check` shows why a table is hidden.";
@@ -76,12 +75,12 @@ pub fn list(caller: &Caller) -> String {
         let fitting: Vec<_> = caller.datasources().filter(|access| tool.works_on(access)).collect();
         let Definition { description, mut properties, required } =
             tool.definition(fitting.first().map(|_| fitting.as_slice())?);
-        properties["format"] = schema::choice(["json", "markdown"]);
-        properties["request_id"] = schema::plain("string");
+        properties["format"] = json_schema::choice(["json", "markdown"]);
+        properties["request_id"] = json_schema::plain("string");
         if caller.datasources().count() > 1 && !matches!(tool, Tool::ListDatasources | Tool::Saved(_)) {
-            properties["datasource"] = schema::choice(fitting.iter().map(|access| access.name()));
+            properties["datasource"] = json_schema::choice(fitting.iter().map(|access| access.name()));
         }
-        let input = schema::object(properties, &required);
+        let input = json_schema::object(properties, &required);
         Some(
             json!({ "name": name, "description": description, "inputSchema": input, "annotations": { "readOnlyHint": true } }),
         )

@@ -3,7 +3,7 @@
 use datagate_core::tree;
 use serde_json::{Value, json};
 
-use super::schema::{Definition, described, list, text};
+use super::json_schema::{Definition, described, list, text};
 use crate::bind::input::{LONGEST_LIST, Object, scalar};
 use crate::bind::{self, Argument, values};
 use crate::config::Engine;

@@ -3,7 +3,7 @@
 use datagate_redis::{Command, NAMES, Unparsed};
 use serde_json::json;
 
-use super::schema::{Definition, choice, list, text};
+use super::json_schema::{Definition, choice, list, text};
 use super::{NOTHING_EXPOSED, read_page};
 use crate::bind::input::{LONGEST_LIST, Object, scalar};
 use crate::bind::values;

@@ -3,7 +3,7 @@
 use datagate_core::catalog::Kind;
 use datagate_core::grammar::Family;
 
-use super::schema::{Definition, described, plain};
+use super::json_schema::{Definition, described, plain};
 use crate::bind::input::{Object, scalar};
 use crate::bind::values::Target;
 use crate::bind::{self, Argument};

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::schema::{self, Definition, list, text};
+use super::json_schema::{self, Definition, list, text};
 use super::select::read_selection;
 use crate::bind::input::{MOST_COLUMNS, Object, scalar};
 use crate::bind::structured::{Search, Selection};
@@ -11,7 +11,7 @@ use crate::reply::{Answer, Result};
 
 pub fn definition() -> Definition {
     let properties = json!({
-        "table": text(), "text": text(), "searchable_columns": list(text()), "columns": list(text()), "filters": schema::filters(false),
+        "table": text(), "text": text(), "searchable_columns": list(text()), "columns": list(text()), "filters": json_schema::filters(false),
     });
     Definition::new(
         "Find rows that contain a text, ignoring case, in any text column or in searchable_columns.",

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
+use super::json_schema::{self, Definition, list, text};
 use super::read_page;
-use super::schema::{self, Definition, list, text};
 use crate::bind::input::{MOST_COLUMNS, MOST_FILTERS, Object, scalar};
 use crate::bind::structured::{Filter, Order, Selection};
 use crate::gateway::Call;
@@ -15,7 +15,7 @@ pub fn definition() -> Definition {
         All filters must hold; of those with any=true, one is enough. between takes value and value_to; in takes values. \
         If truncated is true, pass next_offset as offset.";
     let properties = json!({
-        "table": text(), "columns": list(text()), "filters": schema::filters(true), "order_by": schema::order_by(), "distinct": schema::plain("boolean"),
+        "table": text(), "columns": list(text()), "filters": json_schema::filters(true), "order_by": json_schema::order_by(), "distinct": json_schema::plain("boolean"),
     });
     Definition::new(description, properties, &["table"]).paged()
 }

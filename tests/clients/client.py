@@ -4,9 +4,10 @@ import asyncio
 import json
 import os
 
-from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.types import TextContent
+
+from mcp import Client, StdioServerParameters
 
 
 async def call_every_tool(name: str, client: Client) -> None:

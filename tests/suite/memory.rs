@@ -119,3 +119,19 @@ fn a_flood_from_a_client_that_has_stopped_reading_is_held_back_and_then_answered
     (0..CALLS).for_each(|_| assert!(gateway.receive_line().len() > 10_000));
     assert_bounded(&gateway);
 }
+
+#[test]
+fn a_small_query_that_unfolds_is_refused() {
+    let database = Database::new(Engine::Sqlite, "CREATE TABLE t (n integer)");
+    let mut gateway = Gateway::on(&database.url, OPEN);
+    let long = "x".repeat(20_000);
+    let many = |item: &str, count| vec![item; count].join(", ");
+    for sql in [
+        format!("SELECT {} FROM t WINDOW w AS (ORDER BY '{long}')", many("rank() OVER w", 1500)),
+        format!("SELECT 1 FROM t {} WHERE 1 IN ({})", "FULL JOIN t USING (n) ".repeat(99), many("n", 6000)),
+        format!("SELECT {} FROM (SELECT 1 AS {long})", many("*", 2000)),
+    ] {
+        assert_refused(&gateway.call("query", json!({ "sql": sql })), "invalid_request");
+        assert_bounded(&gateway);
+    }
+}

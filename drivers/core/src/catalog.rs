@@ -101,6 +101,8 @@ pub struct Column {
     pub unreadable: bool,
     /// The engine leaves it out of `*`.
     pub outside_star: bool,
+    /// Merely reading it fails on a row whose value is too large for the engine.
+    pub may_be_too_large: bool,
     pub comment: Option<Box<str>>,
     /// For a generated column, the positions of the columns that it reads.
     pub generated_from: Option<Box<[usize]>>,

@@ -17,13 +17,19 @@ pub trait Dialect: Send + Sync {
     }
 
     /// The text that the JSON idioms take as a path.
-    fn json_path(&self, keys: &[&str]) -> String {
-        let step = |key: &&str| match key.parse::<u32>() {
-            Ok(index) => format!("[{index}]"),
-            Err(_) => format!(".{}", serde_json::Value::from(*key)),
+    fn json_path(&self, steps: &[JsonStep]) -> String {
+        let spelt = |step: &JsonStep| match step {
+            JsonStep::Index(index) => format!("[{index}]"),
+            JsonStep::Key(key) => format!(".{}", serde_json::Value::from(key.as_str())),
         };
-        std::iter::once("$".to_owned()).chain(keys.iter().map(step)).collect()
+        std::iter::once("$".to_owned()).chain(steps.iter().map(spelt)).collect()
     }
+}
+
+#[derive(PartialEq)]
+pub enum JsonStep {
+    Key(String),
+    Index(u32),
 }
 
 pub struct Spelling {
@@ -61,6 +67,8 @@ pub enum Idiom {
     Exact,
     /// A date or timestamp in a form that compares by the moment that it means.
     Instant,
+    /// Whether a value holds a date. Only where dates are untyped.
+    IsInstant,
     /// Text, pattern. A backslash escapes, and the column's collation decides on case.
     Like,
     /// As `Like`, byte by byte.
@@ -71,6 +79,8 @@ pub enum Idiom {
     ArrayContains,
     /// Text, words, configuration. Only where the spelling has full text.
     FullText,
+    /// As `FullText`, for a stored search vector. A NULL configuration means the server's own.
+    VectorMatches,
     /// Text, a word of letters and digits: whether it stands whole in the text, in any case.
     HasWord,
     /// The start of the period that holds a date or timestamp.

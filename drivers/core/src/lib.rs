@@ -5,12 +5,12 @@
 pub mod address;
 pub mod catalog;
 pub mod cell;
-pub mod clock;
 pub mod dialect;
 pub mod driver;
 pub mod emit;
 pub mod error;
 pub mod grammar;
+pub mod iso8601;
 pub mod password;
 pub mod pool;
 pub mod statements;

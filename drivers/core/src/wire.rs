@@ -7,12 +7,20 @@ use std::task::{Context, Poll, ready};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
+use crate::error::{Error, Result};
+
 pub trait Io: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Io for T {}
 
 /// A host that starts with `/` is the path of a Unix socket.
-pub async fn open(host: &str, port: u16) -> io::Result<Box<dyn Io>> {
+pub async fn open(host: &str, port: u16) -> Result<Box<dyn Io>> {
+    connect(host, port)
+        .await
+        .map_err(|error| Error::unavailable(format!("cannot reach {host} on port {port}: {error}")))
+}
+
+async fn connect(host: &str, port: u16) -> io::Result<Box<dyn Io>> {
     #[cfg(unix)]
     if host.starts_with('/') {
         return Ok(Box::new(tokio::net::UnixStream::connect(host).await?));

@@ -216,7 +216,7 @@ fn column(row: Fields<'_>, types: &mut DataTypes) -> Column {
         unreadable: !row.text(9).contains("select"),
         outside_star: row.text(10).contains("INVISIBLE"),
         comment: row.optional(8).map(Into::into),
-        generated_from: None,
+        ..Column::default()
     }
 }
 

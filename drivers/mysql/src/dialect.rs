@@ -43,10 +43,10 @@ impl Dialect for MysqlDialect {
             Idiom::BytesAsText => "CONVERT(LOWER(HEX({0})) USING utf8mb4)",
             Idiom::Exact => "CAST(CONVERT({0} USING utf8mb4) AS BINARY)",
             // The session's zone is UTC.
-            Idiom::Instant | Idiom::InUtc | Idiom::FromUtc | Idiom::ComparableJson => "{0}",
+            Idiom::Instant | Idiom::IsInstant | Idiom::InUtc | Idiom::FromUtc | Idiom::ComparableJson => "{0}",
             Idiom::Like => "({0} LIKE {1})",
             Idiom::LikeExactly => "(CONVERT({0} USING utf8mb4) COLLATE utf8mb4_bin LIKE {1})",
-            Idiom::HasWord | Idiom::FullText => {
+            Idiom::HasWord | Idiom::FullText | Idiom::VectorMatches => {
                 "(LOWER(CONVERT({0} USING utf8mb4)) COLLATE utf8mb4_bin REGEXP CONCAT('(^|[^[:alnum:]])', LOWER({1}), '([^[:alnum:]]|$)'))"
             }
             Idiom::LikeIgnoringCase => "(LOWER(CONVERT({0} USING utf8mb4)) COLLATE utf8mb4_bin LIKE LOWER({1}))",

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use datagate_core::cell::Cell;
-use datagate_core::clock::{write_date, write_time};
+use datagate_core::iso8601::{write_date, write_time};
 use datagate_core::tree;
 use mysql_async::consts::ColumnType;
 use mysql_async::{Column, Value};

@@ -10,7 +10,8 @@ use datagate_core::catalog::{Catalog, Column, DataType, DataTypes, ForeignKey, K
 use datagate_core::error::{Fault, Result};
 use tokio_postgres::types::{self, Type};
 
-use crate::connect::{Fields, PostgresSession, SEARCH_PATH};
+use crate::connect::PostgresSession;
+use crate::session::{Fields, SEARCH_PATH};
 
 type Step = (&'static str, fn(&mut Builder, Fields<'_>) -> Option<()>);
 
@@ -190,6 +191,7 @@ impl Builder {
             nullable: !row.flag(5),
             unreadable: !(entry.usable && row.flag(7)),
             generated_from: row.flag(8).then(Box::default),
+            may_be_too_large: false,
             ..Column::default()
         });
         Some(())

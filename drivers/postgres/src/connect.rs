@@ -1,6 +1,5 @@
 //! Opening a connection, and holding it read-only whether or not a pooler is in the way.
 
-use std::future::Future;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -9,16 +8,16 @@ use datagate_core::error::{Error, Fault, Result};
 use datagate_core::pool::Connector;
 use datagate_core::statements::StatementCache;
 use datagate_core::tls::{Mode, Tls};
-use futures_util::StreamExt;
+
 use tokio::task::JoinHandle;
 use tokio_postgres::config::{ChannelBinding, SslMode, SslNegotiation};
-use tokio_postgres::{Client, Config, SimpleQueryMessage, SimpleQueryRow};
+use tokio_postgres::{Client, Config, SimpleQueryMessage};
 
 use crate::execute::Prepared;
 use crate::transport::{Negotiated, Transport, Watch};
 
 /// For the gateway's own questions, whose longest answer is a view's definition.
-const CATALOG_MESSAGE_LIMIT: usize = 16 << 20;
+pub const CATALOG_MESSAGE_LIMIT: usize = 16 << 20;
 /// From version 14, and not on Windows: stops a query whose client has died.
 const WATCH_CLIENT: &str = "SET client_connection_check_interval = 1000";
 
@@ -114,100 +113,6 @@ impl PostgresSession {
             drop(self.client.batch_execute(WATCH_CLIENT).await);
         }
         Ok(())
-    }
-
-    pub(crate) fn fault(&self, error: &tokio_postgres::Error) -> Error {
-        if self.watch.exceeded.load(Relaxed) {
-            return Error::new(Fault::TooLarge, "a row is larger than a reply");
-        }
-        crate::errors::classify(error)
-    }
-
-    /// Sends BEGIN, the work and ROLLBACK together. `work` must send its request when first polled.
-    pub(crate) async fn read_only<T>(&self, timeout_ms: u128, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let begin = format!(
-            "BEGIN READ ONLY; SET LOCAL synchronize_seqscans = off; SET LOCAL statement_timeout = {timeout_ms}"
-        );
-        let (begin, rollback) = (self.client.batch_execute(&begin), self.client.batch_execute("ROLLBACK"));
-        // Work that fails or stops early must not wait for the ROLLBACK behind the rest of its rows.
-        let mut rollback = std::pin::pin!(futures_util::future::maybe_done(rollback));
-        let mut both = std::pin::pin!(async { tokio::join!(biased; begin, work) });
-        let (begun, result) = std::future::poll_fn(|context| {
-            let outcome = both.as_mut().poll(context);
-            _ = rollback.as_mut().poll(context);
-            outcome
-        })
-        .await;
-        begun.map_err(|error| self.fault(&error))?;
-        result
-    }
-
-    /// Runs the gateway's own statements, giving each row with the number of its statement.
-    pub(crate) async fn ask(
-        &mut self,
-        statements: &[&str],
-        mut take: impl FnMut(usize, Fields<'_>) + Send,
-    ) -> Result<()> {
-        // The empty search path keeps users' objects out of these statements, and qualifies them in definitions.
-        const BEFORE: [&str; 5] = [
-            "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
-            "SET LOCAL statement_timeout = 60000",
-            "SET LOCAL jit = off",
-            "SELECT pg_catalog.unnest(pg_catalog.current_schemas(false))",
-            "SET LOCAL search_path = ''",
-        ];
-        let script = [&BEFORE[..], statements, &["ROLLBACK"]].concat().join(";");
-        self.watch.message_limit.store(CATALOG_MESSAGE_LIMIT, Relaxed);
-        self.busy = true;
-        let reading = async {
-            let (mut messages, mut finished) = (std::pin::pin!(self.client.simple_query_raw(&script).await?), 0usize);
-            while let Some(message) = messages.next().await {
-                match message? {
-                    SimpleQueryMessage::Row(row) => take((finished + 1).saturating_sub(BEFORE.len()), Fields(&row)),
-                    SimpleQueryMessage::CommandComplete(_) => finished += 1,
-                    _ => {}
-                }
-            }
-            Ok(())
-        };
-        let result = reading.await.map_err(|error| self.fault(&error));
-        // An error skips the script's own ROLLBACK.
-        self.busy = result.is_err() && self.client.batch_execute("ROLLBACK").await.is_err();
-        result
-    }
-}
-
-/// [`PostgresSession::ask`] gives the search path first. The statements that it is given are numbered from one.
-pub const SEARCH_PATH: usize = 0;
-
-#[derive(Clone, Copy)]
-pub struct Fields<'r>(&'r SimpleQueryRow);
-
-impl<'r> Fields<'r> {
-    pub fn optional(self, at: usize) -> Option<&'r str> {
-        self.0.try_get(at).ok().flatten()
-    }
-
-    pub fn text(self, at: usize) -> &'r str {
-        self.optional(at).unwrap_or_default()
-    }
-
-    pub fn number(self, at: usize) -> u32 {
-        self.text(at).parse().unwrap_or_default()
-    }
-
-    pub fn flag(self, at: usize) -> bool {
-        self.text(at) == "t"
-    }
-
-    /// The numbers of an array or a vector.
-    pub fn numbers(self, at: usize) -> impl Iterator<Item = i32> + 'r {
-        self.text(at).split(['{', '}', ',', ' ']).filter_map(|number| number.parse().ok())
-    }
-
-    /// The column numbers that a stored expression tree reads. Zero is the whole row.
-    pub fn columns_read(self, at: usize) -> impl Iterator<Item = i32> + 'r {
-        self.text(at).split(":varattno ").skip(1).filter_map(|rest| rest.split(' ').next()?.parse().ok())
     }
 }
 

@@ -6,7 +6,8 @@ use datagate_core::emit::{write_identifier, write_string};
 use datagate_core::error::Result;
 
 use crate::DIALECT;
-use crate::connect::{Fields, PostgresSession, SEARCH_PATH};
+use crate::connect::PostgresSession;
+use crate::session::{Fields, SEARCH_PATH};
 
 /// Separates names inside one field. No identifier is likely to hold it, and one that does only hides a definition.
 const SEPARATOR: char = '\u{1f}';

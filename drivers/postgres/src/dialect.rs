@@ -1,6 +1,6 @@
 //! How PostgreSQL spells what the shared emitter cannot.
 
-use datagate_core::dialect::{Dialect, Idiom, Period, Spelling};
+use datagate_core::dialect::{Dialect, Idiom, JsonStep, Period, Spelling};
 use datagate_core::grammar::Grammar;
 use datagate_core::tree::Value;
 
@@ -42,7 +42,10 @@ impl Dialect for PostgresDialect {
             Idiom::AsText | Idiom::NumberAsJson => "({0})::text",
             Idiom::Exact => r#"(({0})::text COLLATE "C")"#,
             Idiom::BytesAsText => "pg_catalog.encode({0}, 'hex')",
-            Idiom::Instant | Idiom::ValidJson => "{0}",
+            Idiom::Instant | Idiom::IsInstant | Idiom::ValidJson => "{0}",
+            Idiom::VectorMatches => {
+                "({0} @@ pg_catalog.plainto_tsquery(COALESCE({2}::regconfig, pg_catalog.get_current_ts_config()), {1}))"
+            }
             Idiom::Like => "({0} LIKE {1})",
             Idiom::LikeExactly => r#"((({0})::text COLLATE "C") LIKE {1})"#,
             Idiom::LikeIgnoringCase => r#"((({0})::text COLLATE "default") ILIKE {1})"#,
@@ -85,9 +88,11 @@ impl Dialect for PostgresDialect {
         sql.push_str(itoa::Buffer::new().format(number));
     }
 
-    fn json_path(&self, keys: &[&str]) -> String {
-        let quoted: Vec<_> =
-            keys.iter().map(|key| format!("\"{}\"", key.replace('\\', r"\\").replace('"', "\\\""))).collect();
-        format!("{{{}}}", quoted.join(","))
+    fn json_path(&self, steps: &[JsonStep]) -> String {
+        let spelt = |step: &JsonStep| match step {
+            JsonStep::Index(index) => index.to_string(),
+            JsonStep::Key(key) => format!("\"{}\"", key.replace('\\', r"\\").replace('"', "\\\"")),
+        };
+        format!("{{{}}}", steps.iter().map(spelt).collect::<Vec<_>>().join(","))
     }
 }

@@ -80,8 +80,7 @@ impl Transport {
         let port = address.port.unwrap_or(DEFAULT_PORT);
         let socket = address.is_socket().then(|| format!("{}/.s.PGSQL.{port}", address.host()));
         let host = socket.as_deref().unwrap_or(address.host());
-        let opened = wire::open(host, port).await;
-        let io = opened.map_err(|error| Error::unavailable(format!("cannot reach {host} on port {port}: {error}")))?;
+        let io = wire::open(host, port).await?;
         let (io, binding) = match tls {
             Some(tls) => secure(io, address, tls).await?,
             None => (io, None),

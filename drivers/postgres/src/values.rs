@@ -1,7 +1,7 @@
 //! PostgreSQL's binary values, as cells. A type that is not read here is asked for as text.
 
 use datagate_core::cell::{Cell, hex_digits};
-use datagate_core::clock::{write_date, write_time};
+use datagate_core::iso8601::{write_date, write_time};
 use tokio_postgres::types::{FromSql, Kind, Type};
 
 /// A value's bytes, whatever its type.

@@ -30,8 +30,7 @@ impl Redis {
 
     async fn open(&self, settings: &RedisConnectionInfo, encrypted: bool) -> Result<RedisSession> {
         let (host, port) = (self.address.host(), self.address.port.unwrap_or(DEFAULT_PORT));
-        let opened = wire::open(host, port).await;
-        let io = opened.map_err(|error| Error::unavailable(format!("cannot reach {host} on port {port}: {error}")))?;
+        let io = wire::open(host, port).await?;
         let io = if encrypted { secure(io, host, &self.tls).await? } else { io };
         let allowance = Allowance::default();
         allowance.renew(0);

@@ -51,7 +51,8 @@ pub fn read(connection: &Connection) -> Result<Catalog> {
 fn classify(table: &mut Table, is_view: bool, sql: &str) {
     if is_view {
         table.kind = TableKind::View;
-        table.definition = after(&definition::tokens(sql), "AS").map(|select| select.onward.to_owned());
+        table.definition =
+            after(&definition::tokens(sql), "AS").map(|select| definition::without_comments(select.onward));
     } else if sql.starts_with("CREATE VIRTUAL") {
         let module = after(&definition::tokens(sql), "USING").map(|module| module.unquoted().to_ascii_lowercase());
         let self_contained = module.is_some_and(|module| SELF_CONTAINED_MODULES.contains(&module.as_str()));
@@ -84,7 +85,16 @@ fn read_columns(connection: &Connection, table: &mut Table, sql: &str, types: &m
             key.push((key_order, table.columns.len()));
         }
         let data_type = types.share(DataType { kind: kind_of(&declared), name: declared, ..DataType::default() });
-        table.columns.push(Column { name: name.into(), data_type, nullable: !not_null, ..Column::default() });
+        // A key is taken to be short, as a number is. `read_keys` says the same of whatever else is indexed.
+        let may_be_too_large =
+            key_order == 0 && matches!(data_type.kind, Kind::Text | Kind::Bytes | Kind::Json | Kind::Untyped);
+        table.columns.push(Column {
+            name: name.into(),
+            data_type,
+            nullable: !not_null,
+            may_be_too_large,
+            ..Column::default()
+        });
     }
     key.sort_unstable();
     table.primary_key = key.into_iter().map(|(_, position)| position).collect();
@@ -134,9 +144,11 @@ fn read_keys(connection: &Connection, table: &mut Table) -> Result<()> {
     let indexes = pragma(connection, "index_list", &table.name.name, |row| {
         Ok((row.get::<_, String>(1)?, row.get::<_, bool>(2)? && !row.get::<_, bool>(4)?))
     })?;
-    for (index, _) in indexes.iter().filter(|(_, wholly_unique)| *wholly_unique) {
-        let key = index_columns(connection, index)?.and_then(|names| table.positions(names.iter().map(String::as_str)));
-        table.unique_keys.extend(key);
+    for (index, wholly_unique) in indexes {
+        let key =
+            index_columns(connection, &index)?.and_then(|names| table.positions(names.iter().map(String::as_str)));
+        key.iter().flatten().for_each(|position| table.columns[*position].may_be_too_large = false);
+        table.unique_keys.extend(key.filter(|_| wholly_unique));
     }
     let parts = pragma(connection, "foreign_key_list", &table.name.name, |row| {
         Ok((

@@ -106,9 +106,9 @@ pub fn columns_named(expression: &str, table: &Table) -> Vec<usize> {
     (0..table.columns.len()).filter(is_named).collect()
 }
 
-/// The expression without its comments, which could speak of anything.
-pub fn describe(prefix: &str, expression: &str, table: &Table) -> Definition {
-    let mut text = prefix.to_owned();
+/// Comments could speak of anything.
+pub fn without_comments(expression: &str) -> String {
+    let mut text = String::new();
     let mut previous_end = expression.len();
     for token in lexemes(expression) {
         if token.onward.len() < previous_end {
@@ -117,6 +117,11 @@ pub fn describe(prefix: &str, expression: &str, table: &Table) -> Definition {
         text.push_str(token.text);
         previous_end = token.onward.len() - token.text.len();
     }
+    text
+}
+
+pub fn describe(prefix: &str, expression: &str, table: &Table) -> Definition {
+    let text = prefix.to_owned() + &without_comments(expression);
     let columns = columns_named(expression, table).into_iter().map(|position| table.columns[position].name.to_string());
     Definition { text, columns: columns.collect(), objects: vec![] }
 }

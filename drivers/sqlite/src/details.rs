@@ -21,7 +21,11 @@ pub fn read(connection: &Connection, table: &Table) -> Result<Details> {
     for (column, default) in
         pragma(connection, "table_xinfo", name, |row| Ok((row.get(1)?, row.get::<_, Option<String>>(4)?)))?
     {
-        details.defaults.extend(default.map(|text| (column, Definition { text, ..Definition::default() })));
+        details.defaults.extend(
+            default.map(|text| {
+                (column, Definition { text: definition::without_comments(&text), ..Definition::default() })
+            }),
+        );
     }
     let indexes = pragma(connection, "index_list", name, |row| {
         Ok((row.get::<_, String>(1)?, row.get::<_, bool>(2)?, row.get::<_, String>(3)?))

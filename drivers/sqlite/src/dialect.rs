@@ -37,9 +37,14 @@ impl Dialect for SqliteDialect {
             Idiom::Exact => "({0} COLLATE BINARY)",
             Idiom::BytesAsText => "(CASE WHEN {0} IS NOT NULL THEN lower(hex({0})) END)",
             Idiom::Instant => "datagate_microseconds({0}, unixepoch({0}, 'auto', 'subsec'))",
+            Idiom::IsInstant => {
+                "((typeof({0}) <> 'text' OR {0} GLOB '[0-9][0-9][0-9][0-9]-*') AND unixepoch({0}, 'auto') IS NOT NULL)"
+            }
             Idiom::Like => r"({0} LIKE {1} ESCAPE '\')",
             Idiom::LikeExactly => "({0} GLOB datagate_glob({1}))",
-            Idiom::HasWord | Idiom::FullText => "(instr(datagate_words({0}), datagate_words({1})) > 0)",
+            Idiom::HasWord | Idiom::FullText | Idiom::VectorMatches => {
+                "(instr(datagate_words({0}), datagate_words({1})) > 0)"
+            }
             Idiom::LikeIgnoringCase => r"(datagate_fold({0}) LIKE datagate_fold({1}) ESCAPE '\')",
             Idiom::ArrayContains | Idiom::JsonContains => {
                 "(EXISTS (SELECT 1 FROM json_each({0}) AS dgj WHERE dgj.atom = {1} ->> '$'))"

@@ -1,5 +1,6 @@
 //! The SQLite driver of datagate.
 
+mod alarm;
 mod catalog;
 mod connect;
 mod definition;
@@ -7,8 +8,10 @@ mod details;
 mod dialect;
 mod errors;
 mod execute;
+mod file;
 mod functions;
 mod grammar;
+mod read_only;
 mod sample;
 
 pub use connect::Sqlite;

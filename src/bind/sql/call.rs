@@ -9,7 +9,7 @@ use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArgumentClause,
 
 use super::respell::COMPOUND_EXTRACT;
 use super::scope::Clause;
-use super::{Binder, refuse_if, unsupported};
+use super::{BYTES_A_NODE, Binder, refuse_if, unsupported};
 use crate::reply::{Refusal, Result, suggest};
 
 /// PostgreSQL cannot infer a parameter's type from these.
@@ -169,7 +169,11 @@ impl<'a> Binder<'a> {
         self.location = name.span.start;
         let (name, windows) = (self.fold(name), self.scope().windows);
         let found = windows.iter().find(|ast::NamedWindowDefinition(defined, _)| self.same(&self.fold(defined), &name));
-        self.nested(|binder| match &found.ok_or_else(|| Refusal::invalid("No window has this name."))?.1 {
+        let ast::NamedWindowDefinition(defined, definition) =
+            found.ok_or_else(|| Refusal::invalid("No window has this name."))?;
+        self.unused_windows.remove(&defined.span.start);
+        self.spend(definition.to_string().len() / BYTES_A_NODE)?;
+        self.nested(|binder| match definition {
             ast::NamedWindowExpr::NamedWindow(other) => binder.named_window(other),
             ast::NamedWindowExpr::WindowSpec(window) => binder.window(window),
         })
@@ -187,7 +191,9 @@ impl<'a> Binder<'a> {
         bound.partition_by.extend(self.list(partition_by)?);
         for key in order_by {
             bound.order_by.push(self.ordering(key, |binder, key| {
-                binder.expr_taking_string(binder.aliased_in_window(key).unwrap_or(key), false)
+                let aliased = binder.aliased_in_window(key);
+                binder.spend(aliased.map_or(0, |output| output.to_string().len() / BYTES_A_NODE))?;
+                binder.expr_taking_string(aliased.unwrap_or(key), false)
             })?);
         }
         if let Some(ast::WindowFrame { units, start_bound, end_bound }) = window_frame {

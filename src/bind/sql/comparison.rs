@@ -92,7 +92,8 @@ impl<'a> Binder<'a> {
 
         impl Visitor for Size {
             fn expr(&mut self, expr: &mut Expr) {
-                self.0 += 1;
+                self.0 +=
+                    1 + if let Expr::Literal(Value::Text(text)) = expr { text.len() / super::BYTES_A_NODE } else { 0 };
                 expr.walk(self);
             }
         }

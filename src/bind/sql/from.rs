@@ -148,7 +148,7 @@ impl<'a> Binder<'a> {
         name: Option<&'a Ident>,
         table: Option<&'a Name>,
     ) -> Result<Names<'a>> {
-        self.spend(columns.len())?;
+        self.spend(columns.iter().map(Item::weight).sum())?;
         if let Some(ast::TableAlias { explicit: _, name: _, columns: renamed, at }) = alias {
             refuse_if(at.is_some(), "AT after an alias", "")?;
             self.rename(&mut columns, renamed)?;

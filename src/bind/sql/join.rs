@@ -138,7 +138,7 @@ impl<'a> Binder<'a> {
 
     /// The names after a join whose sides share these columns, and the condition that they are equal.
     fn merge(
-        &self,
+        &mut self,
         kind: JoinKind,
         left: Names<'a>,
         right: Names<'a>,
@@ -153,6 +153,7 @@ impl<'a> Binder<'a> {
         };
         let mut pairs =
             shared.iter().map(|name| Ok([find(&left, name)?, find(&right, name)?])).collect::<Result<Vec<_>>>()?;
+        self.spend(pairs.iter().map(|pair| left.columns[pair[0]].weight() + right.columns[pair[1]].weight()).sum())?;
         let sides = [&left.columns, &right.columns];
         let both = |pair: &[usize; 2]| [0, 1].map(|side| sides[side][pair[side]].expr.clone());
         let on = Expr::all(pairs.iter().map(both).map(|[one, other]| one.compare(Comparison::Equal, other)).collect());

@@ -54,11 +54,14 @@ impl<'a> Binder<'a> {
         Ok(Expr::Literal(value))
     }
 
-    fn parameter(&self, name: &str) -> Result<Expr> {
+    fn parameter(&mut self, name: &str) -> Result<Expr> {
         let number = name.strip_prefix('$').and_then(|number| number.parse::<usize>().ok()?.checked_sub(1));
         match number.and_then(|number| Some((number, self.arguments.get(number)?))) {
             Some((number, Argument::Typed(value))) => Ok(Expr::Parameter(number, value.clone())),
-            Some((number, Argument::Text(text))) => Ok(Expr::Parameter(number, Value::Text(text.clone()))),
+            Some((number, Argument::Text(text))) => {
+                self.spend(text.len() / super::BYTES_A_NODE)?;
+                Ok(Expr::Parameter(number, Value::Text(text.clone())))
+            }
             None => {
                 Err(unsupported("named placeholders and variables", "Write ? or $1, and give the value in params."))
             }

@@ -1,6 +1,6 @@
 //! The SQL front end: one SELECT, parsed by sqlparser and bound name by name.
 //!
-//! Parser nodes are matched without `..`, so that a clause added by a new sqlparser fails to compile and is not dropped.
+//! A node that is bound is matched without `..`, so a clause added by a new sqlparser fails to compile and is not dropped.
 
 mod call;
 mod comparison;
@@ -33,6 +33,8 @@ use scope::{Cte, Scope};
 
 /// Bounds the tree, which `*` and named windows can make far larger than its text.
 const MOST_NODES: usize = 100_000;
+/// What a text costs each time that it is copied.
+const BYTES_A_NODE: usize = 32;
 const DEEPEST: usize = 300;
 
 pub fn query(sql: &str, arguments: &[Argument], schema: &Schema) -> Result<Bound> {
@@ -69,7 +71,10 @@ pub fn check_syntax(sql: &str, family: Family, arguments: usize) -> Result<()> {
 
 pub fn view(definition: &str, raw: &Schema) -> Option<Query> {
     let (parsed, text) = parse::parse(definition, family(raw), 0).ok()?;
-    Binder::new(raw, &text, &[]).query(&parsed, None).ok().map(|(query, _)| query)
+    let mut binder = Binder::new(raw, &text, &[]);
+    let (query, _) = binder.query(&parsed, None).ok()?;
+    // An unused window is not in the tree, and could name anything.
+    binder.unused_windows.is_empty().then_some(query)
 }
 
 fn place(location: Location) -> String {
@@ -104,6 +109,8 @@ struct Binder<'a> {
     takes_quoted_string: bool,
     named_columns: HashSet<(usize, usize)>,
     comparisons: usize,
+    /// Where their names stand.
+    unused_windows: HashSet<Location>,
 }
 
 impl<'a> Binder<'a> {
@@ -124,6 +131,7 @@ impl<'a> Binder<'a> {
             takes_quoted_string: false,
             named_columns: HashSet::new(),
             comparisons: 0,
+            unused_windows: HashSet::new(),
         }
     }
 

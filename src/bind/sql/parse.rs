@@ -71,7 +71,13 @@ pub fn parse(sql: &str, family: Family, arguments: usize) -> Result<(Box<ast::Qu
     let found = tokenize(sql)?;
     check_first_word(found.iter().find(|token| token.token != Token::LParen))?;
     let mut parser = Parser::new(dialect).with_recursion_limit(PARSER_DEPTH).with_tokens_with_locations(found);
-    let query = parser.parse_query().map_err(|error| syntax_error(&error, parser.peek_token_ref().span.start))?;
+    let query = match parser.parse_query() {
+        Ok(query) => query,
+        Err(error) => {
+            let refusal = syntax_error(&error, parser.peek_token_ref().span.start);
+            return Err(unreadable_construct(&parser.into_tokens()).unwrap_or(refusal));
+        }
+    };
     let mut ended = false;
     while parser.consume_token(&Token::SemiColon) {
         ended = true;
@@ -101,6 +107,30 @@ fn check_first_word(first: Option<&TokenWithSpan>) -> Result<()> {
 
 pub fn not_a_select() -> Refusal {
     Refusal::invalid("Only a SELECT can be run; this server cannot write.")
+}
+
+/// Valid SQL that the parser cannot read, which must not be blamed on a syntax error.
+fn unreadable_construct(tokens: &[TokenWithSpan]) -> Option<Refusal> {
+    tokens.windows(2).find_map(|pair| {
+        let [first, second] = [0, 1].map(|at| pair[at].token.to_string().to_ascii_uppercase());
+        let is_compound_unit =
+            ["YEAR_", "DAY_", "HOUR_", "MINUTE_", "SECOND_"].iter().any(|unit| second.starts_with(unit));
+        let refusal = match (first.as_str(), second.as_str()) {
+            ("EXCLUDE", "CURRENT" | "GROUP" | "TIES" | "NO") => {
+                unsupported("EXCLUDE in a window frame", "Use two frames.")
+            }
+            ("BETWEEN", "SYMMETRIC") => unsupported("BETWEEN SYMMETRIC", "Use least and greatest."),
+            ("SEARCH", "DEPTH" | "BREADTH") | (")", "CYCLE") => {
+                unsupported("SEARCH and CYCLE", "Keep the path in a column.")
+            }
+            (_, "!") => unsupported("the ! operator", "Use NOT."),
+            _ if is_compound_unit && matches!(pair[0].token, Token::SingleQuotedString(_)) => {
+                unsupported("compound interval units", "Add two intervals.")
+            }
+            _ => return None,
+        };
+        Some(refusal.at(place(pair[1].span.start)))
+    })
 }
 
 /// The parser's message quotes the caller's text after what it expected, so only that first part is passed on.

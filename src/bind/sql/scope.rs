@@ -8,7 +8,7 @@ use datagate_core::grammar::Family;
 use datagate_core::tree::{ColumnRef, Expr, Field, SourceId};
 use sqlparser::ast::{self, Ident};
 
-use super::{Binder, place, unsupported};
+use super::{BYTES_A_NODE, Binder, place, unsupported};
 use crate::reply::{Refusal, Result, suggest};
 
 /// A column of a source, or an output of a SELECT.
@@ -25,6 +25,14 @@ impl<'a> Item<'a> {
         let is_json =
             matches!(&expr, Expr::Column(column) if !column.masked && column.column().data_type.kind == Kind::Json);
         Self { name, expr, is_json, in_star: true }
+    }
+
+    /// What a copy costs, in nodes. A column that FULL JOINs have merged holds those of every side.
+    pub fn weight(&self) -> usize {
+        fn nodes(expr: &Expr) -> usize {
+            if let Expr::Call(call) = expr { 8 + call.arguments.iter().map(nodes).sum::<usize>() } else { 1 }
+        }
+        nodes(&self.expr) + self.name.len() / BYTES_A_NODE
     }
 
     /// An output, as the query that has it for a source sees it.
@@ -228,6 +236,7 @@ impl<'a> Binder<'a> {
         self.location = parts[0].span.start;
         let name = self.fold(ident);
         let Some(item) = self.find(qualifier, &name)? else { return self.not_a_column(qualifier, ident, name) };
+        self.spend(item.weight() - 1)?;
         if let Expr::Column(ColumnRef { table, position, .. }) = &item.expr {
             self.named_columns.insert((std::sync::Arc::as_ptr(table).addr(), *position));
         }
@@ -239,6 +248,11 @@ impl<'a> Binder<'a> {
             if let (Family::Postgres, Some(relation)) = (self.family, self.relation(&[ident])?) {
                 return Ok(Item::new(name, self.whole_row(&relation)?));
             }
+            super::refuse_if(
+                ident.quote_style.is_none() && name.starts_with('@'),
+                "variables",
+                "Use params or a CTE.",
+            )?;
             if self.is_quoted_string(ident) {
                 return Ok(Item::new(name, Expr::text(&*ident.value)));
             }
@@ -284,7 +298,7 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn whole_row(&mut self, relation: &Relation<'a>) -> Result<Expr> {
-        self.spend(relation.columns.len())?;
+        self.spend(relation.columns.iter().map(|item| item.weight()).sum())?;
         match relation.columns.as_slice() {
             [only] if relation.is_scalar => Ok(only.expr.clone()),
             _ if self.family != Family::Postgres => Err(unsupported("a whole row as a value", "Name its columns.")),

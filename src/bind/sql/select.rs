@@ -66,6 +66,7 @@ impl<'a> Binder<'a> {
             || !(lateral_views.is_empty() && cluster_by.is_empty() && distribute_by.is_empty() && sort_by.is_empty());
         refuse_if(has_foreign_clause, "PREWHERE, LATERAL VIEW, CLUSTER BY, DISTRIBUTE BY and SORT BY", "")?;
 
+        self.unused_windows.extend(named_window.iter().map(|window| window.0.span.start));
         self.scopes.push(Scope { projection, windows: named_window, ..Scope::default() });
         let (mut sources, late_conditions) = self.from(from)?;
         self.outputs(projection, select_token.0.span.start)?;
@@ -168,7 +169,7 @@ impl<'a> Binder<'a> {
             Some(qualifier) => self.relation(&qualifier)?.ok_or_else(Self::unknown_relation)?.columns.clone(),
             None => self.scope().names.columns.clone(),
         };
-        self.spend(columns.len())?;
+        self.spend(columns.iter().map(|item| item.weight()).sum())?;
         let shown = columns.iter().filter(|item| item.in_star);
         outputs.extend(shown.map(|item| NamedOutput {
             item: Item::clone(item),

@@ -5,8 +5,8 @@ use datagate_core::dialect::{Idiom, Period};
 use datagate_core::grammar::{Family, Function};
 use datagate_core::tree::{Call, Callee, Expr, Select};
 
+use super::builder::{Builder, break_ties};
 use super::condition::{Operand, Tester, combine, exactly};
-use super::select::{Builder, break_ties};
 use super::{Filter, Order};
 use crate::bind::input::each;
 use crate::bind::{Bound, family};

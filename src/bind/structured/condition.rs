@@ -2,8 +2,8 @@
 
 use datagate_core::catalog::Kind;
 use datagate_core::dialect::Idiom;
-use datagate_core::grammar::{Family, Function};
-use datagate_core::tree::{Comparison, Expr, Ordering, SourceId, Value};
+use datagate_core::grammar::Function;
+use datagate_core::tree::{CastType, Comparison, Expr, Ordering, SourceId, Value};
 
 use super::Operator;
 use crate::bind::family;
@@ -122,16 +122,22 @@ impl Tester<'_> {
     /// There are as many values as the operator takes.
     pub fn test(&self, operand: &Operand<'_>, operator: Operator, values: &[String]) -> Result<Expr> {
         check_allowed(operand, operator).map_err(|refusal| refusal.at("operator"))?;
-        // SQLite has no date type, so a text column that is compared with dates is taken to hold them.
+        // SQLite has no date type, so in a text column that is compared with dates, what looks like one is one.
         let is_ordered =
             !matches!(operator, Operator::Like | Operator::Ilike | Operator::Contains | Operator::FullText);
-        let holds_dates = is_ordered
-            && !self.exact
-            && family(self.schema) == Family::Sqlite
-            && matches!(operand.kind, Kind::Text | Kind::Untyped);
-        let dated = (holds_dates && !values.is_empty() && values.iter().all(|value| is_date(value)))
-            .then(|| Operand { kind: Kind::Timestamp, ..operand.clone() });
-        self.apply(dated.as_ref().unwrap_or(operand), operator, values).map_err(|refusal| refusal.at("value"))
+        let holds_dates =
+            is_ordered && !self.exact && self.has_untyped_dates() && matches!(operand.kind, Kind::Text | Kind::Untyped);
+        let test = |operand: &Operand<'_>| self.apply(operand, operator, values).map_err(|refusal| refusal.at("value"));
+        if !holds_dates || values.is_empty() || !values.iter().all(|value| is_date(value)) {
+            return test(operand);
+        }
+        let as_date = test(&Operand { kind: Kind::Timestamp, ..operand.clone() })?;
+        let arms = vec![(Expr::Idiom(Idiom::IsInstant, vec![operand.expr.clone()]), as_date)];
+        Ok(Expr::Case { operand: None, arms, otherwise: Some(Box::new(test(operand)?)) })
+    }
+
+    fn has_untyped_dates(&self) -> bool {
+        self.schema.tables.dialect.spelling().has_untyped_dates
     }
 
     fn apply(&self, operand: &Operand<'_>, operator: Operator, values: &[String]) -> Result<Expr> {
@@ -178,7 +184,7 @@ impl Tester<'_> {
     }
 
     fn comparable(&self, kind: Kind, expr: Expr) -> Expr {
-        if kind.is_dated() && self.schema.tables.dialect.spelling().has_untyped_dates {
+        if (kind.is_dated() || kind == Kind::Time) && self.has_untyped_dates() {
             Expr::Idiom(Idiom::Instant, vec![expr])
         } else {
             expr
@@ -187,14 +193,18 @@ impl Tester<'_> {
 
     /// The day that a bare date means, when the column can hold times of day.
     fn whole_day(&self, operand: &Operand<'_>, text: &str) -> Option<jiff::civil::Date> {
-        let holds_times =
-            operand.kind.is_dated() && (operand.kind != Kind::Date || family(self.schema) == Family::Sqlite);
+        let holds_times = operand.kind.is_dated() && (operand.kind != Kind::Date || self.has_untyped_dates());
         bare_date(text).filter(|_| holds_times)
     }
 
     fn compare(&self, operand: &Operand<'_>, comparison: Comparison, text: &str) -> Result<Expr> {
         if self.exact && operand.kind == Kind::Text {
             return Ok(exactly(operand.text()).compare(comparison, exactly(self.value(operand, text)?)));
+        }
+        if let Some(number) = plain_number(text).filter(|_| operand.kind == Kind::Untyped) {
+            // The cast makes SQLite read a stored '9' as a number too.
+            let numeric = CastType::Listed { name: "numeric", modifiers: vec![], dimensions: 0 };
+            return Ok(operand.expr.clone().compare(comparison, Expr::Cast(Box::new(Expr::Bound(number)), numeric)));
         }
         let left = self.comparable(operand.kind, operand.expr.clone());
         let (comparison, text) = match (self.whole_day(operand, text).map(|day| day.tomorrow()), comparison) {
@@ -293,8 +303,19 @@ impl Tester<'_> {
                             .collect(),
                     ));
                 }
-                let configuration = Expr::text(self.schema.rules.text_search_config.as_deref().unwrap_or("simple"));
-                Expr::Idiom(Idiom::FullText, vec![operand.text(), bound(text), configuration])
+                let configured = self.schema.rules.text_search_config.as_deref();
+                if matches!(&operand.expr, Expr::Column(read) if !read.masked && read.column().data_type.name == "tsvector")
+                {
+                    let configuration = configured.map_or(Expr::Literal(Value::Null), Expr::text);
+                    return Ok(Expr::Idiom(
+                        Idiom::VectorMatches,
+                        vec![operand.expr.clone(), bound(text), configuration],
+                    ));
+                }
+                Expr::Idiom(
+                    Idiom::FullText,
+                    vec![operand.text(), bound(text), Expr::text(configured.unwrap_or("simple"))],
+                )
             }
             _ if (text.len() - text.trim_end_matches('\\').len()) % 2 == 1 => {
                 return Err(Refusal::invalid("The pattern ends in a backslash, which escapes nothing.")

@@ -1,7 +1,7 @@
 //! Paths: a column, reached through foreign keys and then perhaps into its JSON.
 
 use datagate_core::catalog::Kind;
-use datagate_core::dialect::Idiom;
+use datagate_core::dialect::{Idiom, JsonStep};
 use datagate_core::grammar::Family;
 use datagate_core::tree::{Comparison, Expr, Join, JoinKind, Output, Query, Select, Source, SourceId};
 
@@ -17,7 +17,7 @@ pub struct Path<'s> {
     pub steps: Vec<&'s Link>,
     /// Absent when the path ends at a table.
     pub column: Option<&'s ExposedColumn>,
-    pub json_keys: Vec<String>,
+    pub json_keys: Vec<JsonStep>,
     /// The path in the catalog's own spelling.
     pub label: String,
 }
@@ -66,15 +66,19 @@ impl<'s> Path<'s> {
         };
         self.column = Some(column);
         self.label.push_str(&table.stored(column).name);
-        let key = |key: &str| key.trim_start_matches('>').trim().trim_matches('\'').to_owned();
-        self.json_keys = keys.into_iter().flat_map(|keys| keys.split("->")).map(key).collect();
-        self.json_keys.iter().for_each(|key| self.label.extend(["->", key]));
+        for written in keys.into_iter().flat_map(|keys| keys.split("->")).map(|key| key.trim_start_matches('>').trim())
+        {
+            // Digits are a position in an array, unless they are in quotes.
+            let key = written.trim_matches('\'');
+            self.label.extend(["->", if key.parse::<u32>().is_ok() { written } else { key }]);
+            self.json_keys.push(written.parse().map_or_else(|_| JsonStep::Key(key.to_owned()), JsonStep::Index));
+        }
         if keys.is_some()
             && (column.mask.is_some() || !matches!(table.kind(column), Kind::Json | Kind::Text | Kind::Untyped))
         {
             return Err(Refusal::invalid("The column does not hold JSON."));
         }
-        if self.json_keys.len() > MOST_JSON_KEYS || self.json_keys.iter().any(String::is_empty) {
+        if self.json_keys.len() > MOST_JSON_KEYS || self.json_keys.contains(&JsonStep::Key(String::new())) {
             return Err(Refusal::invalid("A JSON path has an empty key, or more than 32."));
         }
         Ok(true)
@@ -208,7 +212,6 @@ impl<'s> Frame<'s> {
         let mut operand = Operand::column(self.schema.table(place.table), place.source, column);
         operand.nullable |= !path.steps.is_empty();
         if !path.json_keys.is_empty() {
-            let keys: Vec<_> = path.json_keys.iter().map(String::as_str).collect();
             let dialect = self.schema.tables.dialect;
             // A row filter reads hidden rows, so it must not fail on one that is not JSON.
             let document = match self.is_row_filter {
@@ -218,7 +221,8 @@ impl<'s> Frame<'s> {
                 true => Expr::Idiom(Idiom::ValidJson, vec![operand.expr]),
                 false => operand.expr,
             };
-            let inside = |idiom| Expr::Idiom(idiom, vec![document.clone(), Expr::text(dialect.json_path(&keys))]);
+            let inside =
+                |idiom| Expr::Idiom(idiom, vec![document.clone(), Expr::text(dialect.json_path(&path.json_keys))]);
             let inside_json = Some([Idiom::JsonNumber, Idiom::JsonText].map(inside));
             operand =
                 Operand { expr: inside(Idiom::JsonValue), kind: Kind::Json, nullable: true, inside_json, ..operand };

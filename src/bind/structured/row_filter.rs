@@ -1,0 +1,48 @@
+//! A policy's row filter.
+
+use datagate_core::tree::Expr;
+
+use super::Filter;
+use super::builder::Builder;
+use super::condition::combine;
+use super::path::Reach;
+use crate::bind::input::each;
+use crate::policy::{Schema, Variables};
+use crate::reply::{Code, Result};
+
+/// Binds a policy's row filter against the raw schema. A wrong name is an error; a missing variable or a value that
+/// does not fit gives a filter that shows no rows, and says why.
+pub fn row_filter(
+    raw: &Schema,
+    table: usize,
+    filters: &[Filter],
+    variables: &Variables,
+) -> Result<(Expr, Option<String>)> {
+    let mut builder = Builder::inside_guard(raw, table);
+    let mut problem = None;
+    let conditions = each("row_filter", filters, |filter| {
+        let given = filter.variable.as_ref().map_or(Some(&filter.values), |name| {
+            variables.get(name).filter(|values| !values.iter().any(String::is_empty))
+        });
+        let Some(values) = given.filter(|values| filter.operator.arity().contains(&values.len())) else {
+            builder.path(&filter.column, Reach::Filter)?;
+            problem = filter
+                .variable
+                .as_ref()
+                .map(|name| format!("the variable `{name}` is not set, or has the wrong number of values"));
+            return Ok((Expr::never(), false));
+        };
+        match builder.condition(filter, values, true) {
+            Err(refusal) if refusal.code == Code::InvalidRequest && refusal.at.as_deref() == Some("value") => {
+                problem = Some(format!(
+                    "a value does not fit `{}`. {}",
+                    filter.column,
+                    refusal.hint.as_deref().unwrap_or_default()
+                ));
+                Ok((Expr::never(), false))
+            }
+            condition => Ok((condition?, filter.any)),
+        }
+    })?;
+    Ok((Expr::all(combine(conditions)).filter(|_| problem.is_none()).unwrap_or_else(Expr::never), problem))
+}
