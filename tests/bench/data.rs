@@ -22,7 +22,7 @@ pub fn shop(engine: Engine) -> Database {
          {}",
         engine.numbers(CUSTOMERS.ilog10()),
         engine.numbers(ORDERS.ilog10()),
-        wide(|at| format!("c{at} varchar(20)")),
+        wide(|at| format!("c{at} varchar(9)")),
         wide(|at| format!("concat('value ', n + {at})")),
         engine.numbers(2),
         engine.pick("ANALYZE", "ANALYZE", "ANALYZE TABLE customers, orders, wide"),
