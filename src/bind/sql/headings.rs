@@ -35,7 +35,19 @@ impl<'a> Binder<'a> {
         item: &Item<'a>,
         written: impl FnOnce() -> Option<&'a str>,
     ) -> Cow<'a, str> {
-        let column = match unwrapped(expr) {
+        let mut heart = unwrapped(expr);
+        // MySQL's parser drops a plus sign.
+        while let (Family::Mysql, ast::Expr::UnaryOp { op: ast::UnaryOperator::Plus, expr }) = (self.family, heart) {
+            heart = unwrapped(expr);
+        }
+        if let (Family::Mysql, ast::Expr::Value(literal)) = (self.family, heart) {
+            match &literal.value {
+                ast::Value::Number(digits, _) => return digits.as_str().into(),
+                ast::Value::Null => return "NULL".into(),
+                _ => {}
+            }
+        }
+        let column = match heart {
             ast::Expr::Identifier(name) => Some(name),
             ast::Expr::CompoundIdentifier(parts) => parts.last(),
             _ => None,
@@ -45,12 +57,6 @@ impl<'a> Binder<'a> {
             (Family::Postgres, ..) => self.figure(expr).unwrap_or_else(|| weak_name(&item.expr).to_owned().into()),
             (Family::Mysql, Some(name), _) => name.value.as_str().into(),
             (Family::Mysql, None, Expr::Literal(Value::Text(text))) => text.trim_start().to_owned().into(),
-            (Family::Mysql, None, Expr::Literal(Value::Null)) => "NULL".into(),
-            (Family::Mysql, None, Expr::Literal(Value::Integer(number @ 0..)))
-                if matches!(expr, ast::Expr::Nested(_)) =>
-            {
-                number.to_string().into()
-            }
             (Family::Sqlite, Some(_), Expr::Column(_) | Expr::Field(..)) => item.name.clone(),
             (Family::Mysql | Family::Sqlite, ..) => written().unwrap_or("?column?").into(),
         }
