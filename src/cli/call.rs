@@ -31,7 +31,7 @@ pub async fn run(sources: &Sources, tool: &str, arguments: Option<&str>) -> Exit
             return Ok(ExitCode::FAILURE);
         }
         Some(Outcome::UnknownTool) => {
-            let tools: Vec<serde_json::Value> = serde_json::from_str(&caller.tool_list).unwrap_or_default();
+            let tools: Vec<serde_json::Value> = serde_json::from_str(caller.tool_list()).unwrap_or_default();
             return Err(format!(
                 "there is no such tool; there are: {}",
                 tools.iter().filter_map(|tool| tool["name"].as_str()).collect::<Vec<_>>().join(", ")

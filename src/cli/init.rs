@@ -42,7 +42,7 @@ pub async fn run(mut sources: Sources) -> Exit {
         _ => String::new(),
     };
     let unreachable = |error| format!("cannot read the database: {error}{advice}");
-    let backend = Backend::new(&datasource).map_err(unreachable)?;
+    let backend = Backend::new(&datasource, 0).map_err(unreachable)?;
     let (policy, summary) = match backend.sql() {
         Some(driver) => {
             let has_database = datasource.engine == Engine::Mysql && datasource.address.database.is_some();

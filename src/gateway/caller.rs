@@ -1,6 +1,6 @@
 //! A caller, and its view of each datasource. Nothing that depends on a caller's variables is shared with another.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::rate::Window;
@@ -16,8 +16,7 @@ pub struct Caller {
     /// One for each datasource.
     pub access: Vec<Access>,
     pub format: Format,
-    /// The JSON array that `tools/list` gives.
-    pub tool_list: String,
+    tool_list: OnceLock<String>,
     rate: Option<(usize, Duration)>,
     window: Arc<Mutex<Window>>,
 }
@@ -63,17 +62,20 @@ impl Caller {
                 view: Mutex::default(),
             }
         };
-        let mut caller = Self {
+        Self {
             access: sources.iter().zip(settings.rules).enumerate().map(access).collect(),
             name: settings.name,
             token: settings.token,
             format,
-            tool_list: String::new(),
+            tool_list: OnceLock::new(),
             rate: settings.rate_limit.map(|most| (most, rate_window)),
             window: before.map(|known| Arc::clone(&known.window)).unwrap_or_default(),
-        };
-        caller.tool_list = tools::list(&caller);
-        caller
+        }
+    }
+
+    /// The JSON array that `tools/list` gives.
+    pub fn tool_list(&self) -> &str {
+        self.tool_list.get_or_init(|| tools::list(self))
     }
 
     pub(super) fn admit(&self, now: Instant) -> Result<()> {

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use datagate_core::catalog::{Catalog, Scope};
-use datagate_core::driver::Driver;
+use datagate_core::driver::{CATALOG_TIME, Driver};
 use datagate_core::error::{Error, Fault, Result};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
@@ -15,7 +15,8 @@ use crate::lock;
 const OLDEST: Duration = Duration::from_secs(60);
 /// From this age a call starts a reload and does not wait for it.
 const AGING: Duration = Duration::from_secs(40);
-const LOAD_TIME: Duration = Duration::from_secs(70);
+/// Past the engine's own limit, by the time to connect.
+const LOAD_TIME: Duration = CATALOG_TIME.saturating_add(Duration::from_secs(10));
 /// Reloads that callers ask for take at most one part in this many of the database's time.
 const DUTY: u32 = 20;
 const LEAST_PAUSE: Duration = Duration::from_secs(1);

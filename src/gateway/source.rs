@@ -20,13 +20,15 @@ impl Source {
     /// A reload keeps the pool of a datasource that is unchanged, and reads its catalog anew.
     pub(super) fn new<'r>(
         datasource: Datasource,
-        rules: impl Iterator<Item = &'r Rules>,
+        rules: impl Iterator<Item = &'r Rules> + Clone,
         before: Option<&Self>,
     ) -> config::Result<Self> {
         let reach = |datasource: &Datasource| (datasource.engine, datasource.address.clone(), datasource.pool);
+        let reply_bytes = rules.clone().map(|rules| rules.limits.max_output_bytes).max().unwrap_or_default();
         let backend = match before.filter(|known| reach(&known.datasource) == reach(&datasource)) {
             Some(known) => known.backend.clone(),
-            None => Backend::new(&datasource).map_err(|error| format!("datasource {}: {error}", datasource.name))?,
+            None => Backend::new(&datasource, reply_bytes)
+                .map_err(|error| format!("datasource {}: {error}", datasource.name))?,
         };
         let catalog = backend.sql().map(|driver| Arc::new(CatalogCache::new(Arc::clone(driver), scope(rules))));
         Ok(Self { datasource, backend, catalog })

@@ -100,7 +100,7 @@ async fn respond(
     let cacheable = |fields: String| if modern { fields + UNCACHED } else { fields };
     let fields = match (request.method.as_str(), modern) {
         ("tools/call", _) => return call_tool(gateway, caller, request, modern).await,
-        ("tools/list", _) => cacheable(format!(r#""tools":{}"#, caller.tool_list)),
+        ("tools/list", _) => cacheable(format!(r#""tools":{}"#, caller.tool_list())),
         ("resources/list", _) => {
             let entries = RESOURCES.map(|(uri, name, description)| json!({ "uri": uri, "name": name, "description": description, "mimeType": "application/json" }));
             cacheable(format!(r#""resources":{}"#, json!(entries)))
@@ -178,7 +178,7 @@ fn tool_result(request: &Request, modern: bool, text: &[u8], is_error: bool) -> 
 fn read_resource(gateway: &Gateway, caller: &Caller, uri: Option<&str>, modern: bool) -> Result<String, Failure> {
     let text = match RESOURCES.iter().find(|(known, ..)| Some(*known) == uri) {
         Some((_, "api", _)) => {
-            format!(r#"{{"api_version":{API_VERSION},"server":{SERVER_INFO},"tools":{}}}"#, caller.tool_list)
+            format!(r#"{{"api_version":{API_VERSION},"server":{SERVER_INFO},"tools":{}}}"#, caller.tool_list())
         }
         Some(_) => gateway.metrics.to_json(caller).to_string(),
         None if modern => return Err(Failure::new(INVALID_PARAMS, "There is no such resource.", 400)),

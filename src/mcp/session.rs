@@ -106,7 +106,7 @@ impl Session {
 
     fn follow_reload(&mut self) -> Option<()> {
         let current = self.current_caller()?;
-        if std::mem::replace(&mut self.caller, current).tool_list != self.caller.tool_list {
+        if std::mem::replace(&mut self.caller, current).tool_list() != self.caller.tool_list() {
             let subscribed = self.subscriptions.iter().filter(|subscription| subscription.wants_tools).map(Some);
             self.notices
                 .extend(self.is_legacy.then_some(None).into_iter().chain(subscribed).map(dispatch::tools_changed));

@@ -153,7 +153,7 @@ impl Exposure {
             };
             findings.extend(problem.map(|problem| shows_no_rows(&table.label, Severity::Warning, &problem)));
             let masks = table.guard.as_ref().map(|guard| guard.masks.clone()).unwrap_or_default();
-            schema.own_guards.insert(at, Arc::new(Guard { masks, row_filter: Some(filter) }));
+            schema.own_guards.insert(at, Arc::new(Guard::new(masks, Some(filter))));
         }
         (schema, findings)
     }
@@ -332,7 +332,7 @@ fn finish(draft: Draft<'_>, row_filter: Option<Expr>, rules: &Rules) -> ExposedT
         .iter()
         .filter_map(|column| Some((column.position, column.mask?.over(raw_column(column.position), &rules.hash_key))))
         .collect();
-    entry.guard = (row_filter.is_some() || !masks.is_empty()).then(|| Arc::new(Guard { masks, row_filter }));
+    entry.guard = (row_filter.is_some() || !masks.is_empty()).then(|| Arc::new(Guard::new(masks, row_filter)));
     entry.description = draft.rules.description.clone().or_else(|| draft.table.comment.clone());
     (entry.shows_definition, entry.explainable) = (draft.shows_definition, draft.explainable);
     entry

@@ -27,16 +27,11 @@ impl Mask {
         let spelling = if column.column().data_type.kind == Kind::Bytes { Idiom::BytesAsText } else { Idiom::AsText };
         let raw = Expr::Column(column);
         let text = Expr::Idiom(spelling, vec![raw.clone()]);
-        let masked = match self {
-            Self::Redact => return Expr::Idiom(Idiom::MaskRedact, vec![raw]),
+        match self {
+            Self::Redact => Expr::Idiom(Idiom::MaskRedact, vec![raw]),
             Self::Last4 => Expr::Idiom(Idiom::MaskLast4, vec![text]),
             Self::Email => Expr::Idiom(Idiom::MaskEmail, vec![text]),
-            Self::Hash => {
-                return Expr::Idiom(Idiom::MaskHash, vec![text, Expr::Bound(Value::Text(hash_key.to_owned()))]);
-            }
-        };
-        let arms = vec![(Expr::Not(Box::new(Expr::IsNull(Box::new(raw)))), masked)];
-        // The outer conversion gives the result text affinity on SQLite.
-        Expr::Idiom(Idiom::AsText, vec![Expr::Case { operand: None, arms, otherwise: None }])
+            Self::Hash => Expr::Idiom(Idiom::MaskHash, vec![text, Expr::Bound(Value::Text(hash_key.to_owned()))]),
+        }
     }
 }

@@ -4,15 +4,11 @@ use datagate_core::catalog::{Column, Kind};
 
 use super::words::words;
 
-const SECRET_WORDS: [&str; 17] = [
-    "password",
+const SECRET_WORDS: [&str; 13] = [
     "passwords",
-    "passwd",
     "passphrase",
     "pwd",
-    "secret",
     "secrets",
-    "token",
     "credential",
     "credentials",
     "encrypted",
@@ -23,7 +19,7 @@ const SECRET_WORDS: [&str; 17] = [
     "apikey",
     "privatekey",
 ];
-/// For names that are written without separators, such as `accesstoken`.
+/// These also count at the end of a word, as in `accesstoken`.
 const SECRET_ENDINGS: [&str; 8] =
     ["password", "passwd", "passwordhash", "passwordsalt", "secret", "token", "secretkey", "accesskey"];
 const WORDS_BEFORE_SECRET_KEY: [&str; 5] = ["api", "access", "private", "secret", "signing"];

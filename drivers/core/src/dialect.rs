@@ -107,7 +107,7 @@ pub enum Idiom {
     ValidJson,
     /// Any JSON in a form that can be grouped and sorted.
     ComparableJson,
-    /// Any value.
+    /// Any value. The other masks keep NULL.
     MaskRedact,
     /// Text.
     MaskLast4,

@@ -10,6 +10,9 @@ use crate::error::Result;
 use crate::pool::{Connector, Pool, PoolStatus};
 use crate::tree::Query;
 
+/// How long an engine may take over one of the gateway's own questions about the schema.
+pub const CATALOG_TIME: Duration = Duration::from_secs(60);
+
 pub type Pending<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
 /// Takes a result's rows as they arrive.
@@ -42,15 +45,19 @@ pub struct Bounds {
 }
 
 impl Bounds {
-    /// The largest row that a driver may load. A wire format can be several times the size of the JSON.
     pub fn row_bytes(self) -> usize {
-        self.bytes.saturating_mul(2).max(1 << 20)
+        largest_row(self.bytes)
     }
 
     /// Slightly past the caller's own deadline, so that the engine's limit is only the backstop.
     pub fn engine_timeout_ms(self) -> u128 {
         self.timeout.as_millis() + 250
     }
+}
+
+/// The largest row that a driver may load for a reply. A wire format can be several times the size of the JSON.
+pub fn largest_row(reply_bytes: usize) -> usize {
+    reply_bytes.saturating_mul(2).max(1 << 20)
 }
 
 /// Which objects to list.

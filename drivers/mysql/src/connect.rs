@@ -5,17 +5,19 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use datagate_core::address::Address;
 use datagate_core::dialect::Dialect;
+use datagate_core::driver::largest_row;
 use datagate_core::error::{Error, Fault, Result};
 use datagate_core::pool::Connector;
 use datagate_core::statements::StatementCache;
 use datagate_core::tls::{Mode, Tls};
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, OptsBuilder, SslOpts, Statement};
+use mysql_common::packets::HandshakePacket;
 
 use crate::{MARIADB, MYSQL};
 
 const DEFAULT_PORT: u16 = 3306;
-const FIRST_PACKET_LIMIT: usize = 2 << 20;
+const LEAST_PACKET_LIMIT: usize = 2 << 20;
 /// The server's modes that are kept, because they shape its answers. The others change how SQL is read.
 const KEPT_MODES: [&str; 10] = [
     "ONLY_FULL_GROUP_BY",
@@ -56,12 +58,25 @@ fn refused(error: mysql_async::Error) -> Error {
     Error::with_causes(Fault::Unavailable, &error)
 }
 
+/// The first handshake compiles two regular expressions, which takes longer than connecting does. This starts on them
+/// meanwhile; without a thread, the handshake does it.
+fn prepare_version_patterns() {
+    let compile = || {
+        let (none, capabilities, status) = (None::<&[u8]>, Default::default(), Default::default());
+        let packet = HandshakePacket::new(0, &[], 0, [0; 8], none, capabilities, 0, status, none);
+        (packet.maria_db_server_version_parsed(), packet.server_version_parsed())
+    };
+    drop(std::thread::Builder::new().spawn(compile));
+}
+
 impl Mysql {
-    pub fn new(address: &Address) -> Result<Self> {
+    /// `reply_bytes` is the largest reply that a policy allows so far.
+    pub fn new(address: &Address, reply_bytes: usize) -> Result<Self> {
+        prepare_version_patterns();
         Ok(Self {
             address: address.clone(),
             tls: Tls::of(address, Mode::Allow)?,
-            packet_limit: Arc::new(FIRST_PACKET_LIMIT.into()),
+            packet_limit: Arc::new(largest_row(reply_bytes).max(LEAST_PACKET_LIMIT).into()),
         })
     }
 
@@ -154,7 +169,7 @@ impl Connector for Mysql {
     }
 
     async fn interrupt(&self, session: MysqlSession) {
-        let Ok(mut other) = self.open(FIRST_PACKET_LIMIT).await else { return };
+        let Ok(mut other) = self.open(LEAST_PACKET_LIMIT).await else { return };
         // Behind a load balancer the same number on another server is someone else's connection.
         if identify(&mut other).await.is_ok_and(|(_, _, server, _)| server == session.server) {
             // It fails if the connection has already gone.
@@ -184,7 +199,7 @@ mod tests {
     async fn the_connection_itself_refuses_writes() {
         for url in ["DATAGATE_TEST_MYSQL_URL", "DATAGATE_TEST_MARIADB_URL"].into_iter().flat_map(std::env::var) {
             let address = Address::parse(url.split_once("://").unwrap().1).unwrap();
-            let mut session = Mysql::new(&address).unwrap().connect().await.unwrap();
+            let mut session = Mysql::new(&address, 0).unwrap().connect().await.unwrap();
             for write in ["DELETE FROM mysql.time_zone WHERE 0", "CREATE DATABASE datagate_written"] {
                 let error = session.connection.query_drop(write).await.unwrap_err();
                 assert_eq!(crate::errors::classify(error).detail, "MySQL: error 1792", "{write}");

@@ -74,10 +74,10 @@ impl Dialect for MysqlDialect {
             // MySQL folds a constant even on the empty side of an outer join.
             Idiom::MaskRedact => "CONVERT(CASE WHEN {0} IS NULL THEN '***' ELSE '***' END USING utf8mb4)",
             Idiom::MaskLast4 => "CONCAT('***', CASE WHEN CHAR_LENGTH({0}) < 8 THEN '' ELSE RIGHT({0}, 4) END)",
-            // SUBSTRING_INDEX matches bytes, and gives a text without `@` whole. LOCATE would match by collation.
+            // SUBSTRING_INDEX gives a text without `@` whole, which the added space then rules out. MySQL compiles the
+            // pattern on every run, and takes twice as long over `[:space:]` or over letter case.
             Idiom::MaskEmail => {
-                "CONCAT('***', CASE WHEN LENGTH(SUBSTRING_INDEX({0}, '@', -1)) = LENGTH({0}) \
-                 OR SUBSTRING_INDEX({0}, '@', -1) REGEXP '[[:space:]<>,;:()\"]' THEN '' ELSE CONCAT('@', SUBSTRING_INDEX({0}, '@', -1)) END)"
+                r#"CONCAT('***', IF(SUBSTRING_INDEX(CONCAT(' ', {0}), '@', -1) REGEXP '(?-i)[\\s<>,;:()"]', '', CONCAT('@', SUBSTRING_INDEX({0}, '@', -1))))"#
             }
             Idiom::MaskHash => "LEFT(SHA2(CONCAT({1}, {0}), 256), 20)",
         }

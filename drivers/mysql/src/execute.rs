@@ -2,7 +2,7 @@
 
 use datagate_core::catalog::{Catalog, Details, Object, Scope, Table};
 use datagate_core::cell::Cell;
-use datagate_core::driver::{Request, RowSink, Session, Wanted};
+use datagate_core::driver::{CATALOG_TIME, Request, RowSink, Session, Wanted};
 use datagate_core::emit::{self, Values};
 use datagate_core::error::{Error, Fault, Result};
 use mysql_async::prelude::Queryable;
@@ -11,8 +11,6 @@ use mysql_async::{Params, Row, Statement, Value};
 use crate::connect::MysqlSession;
 use crate::errors::{classify, spoils_answer};
 use crate::{catalog, details, values};
-
-const CATALOG_TIMEOUT_MS: u128 = 60_000;
 
 impl Session for MysqlSession {
     async fn catalog(&mut self, scope: &Scope) -> Result<Catalog> {
@@ -117,8 +115,8 @@ impl MysqlSession {
         statements: &[String],
         mut take: impl FnMut(usize, Fields<'_>) + Send,
     ) -> Result<()> {
-        let script = format!("{};{}", self.timeout_setting(CATALOG_TIMEOUT_MS), statements.join(";"));
-        (self.timeout_ms, self.busy) = (CATALOG_TIMEOUT_MS, true);
+        let script = format!("{};{}", self.timeout_setting(CATALOG_TIME.as_millis()), statements.join(";"));
+        (self.timeout_ms, self.busy) = (CATALOG_TIME.as_millis(), true);
         let mut results = self.connection.query_iter(script).await.map_err(classify)?;
         // `for_each` would skip the error of a later statement, and leave a part of the answer looking whole.
         results.next().await.map_err(classify)?;

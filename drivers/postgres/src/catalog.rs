@@ -1,7 +1,9 @@
-//! Tables, columns and keys, in one round trip, and then the definitions of views.
+//! Tables, columns and keys in one round trip; then, only where there are any, user types, generated columns,
+//! inheritance and the definitions of views.
 //!
-//! Each statement scans one catalog and the joins are made here: a new backend spends longer planning a join than
-//! running it. Objects made after initdb have identifiers from 16384.
+//! A new backend spends longer planning than running, so each statement scans one catalog, and the joins and sorts are
+//! made here. Constants are quoted, which spares it a search for casts. Objects made after initdb have identifiers from
+//! 16384.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -15,46 +17,58 @@ use crate::session::{Fields, SEARCH_PATH};
 
 type Step = (&'static str, fn(&mut Builder, Fields<'_>) -> Option<()>);
 
-const STEPS: [Step; 10] = [
-    ("SELECT oid, nspname::text, has_schema_privilege(oid, 'USAGE') FROM pg_namespace", Builder::schema),
+/// The types below this are built in.
+const FIRST_USER_TYPE: u32 = 10_000;
+
+const ESSENTIALS: [Step; 6] = [
+    ("SELECT oid, nspname, has_schema_privilege(oid, 'USAGE') FROM pg_namespace", Builder::schema),
     (
-        "SELECT oid, relnamespace, relname, relkind, relispopulated
-         FROM pg_class WHERE oid >= 16384 AND relkind IN ('r', 'p', 'v', 'm', 'f')",
+        "SELECT oid, relnamespace, relname, relkind, relispopulated, relhassubclass FROM pg_class WHERE oid >= '16384'",
         Builder::table,
     ),
-    ("SELECT oid, typcategory, typbasetype FROM pg_type WHERE oid >= 10000 AND typrelid = 0", Builder::user_type),
-    ("SELECT enumtypid, enumlabel FROM pg_enum ORDER BY enumsortorder", Builder::enum_value),
     (
         "SELECT attrelid, attnum, attname, atttypid, format_type(atttypid, atttypmod), attnotnull, attcollation,
-           has_column_privilege(attrelid, attnum, 'SELECT'), attgenerated <> ''
-         FROM pg_attribute WHERE attrelid >= 16384 AND attnum > 0 AND NOT attisdropped ORDER BY attrelid, attnum",
+           has_column_privilege(attrelid, attnum, 'SELECT'), attgenerated
+         FROM pg_attribute WHERE attrelid >= '16384' AND attnum > '0' AND NOT attisdropped",
         Builder::column,
     ),
-    ("SELECT adrelid, adnum, adbin FROM pg_attrdef WHERE strpos(adbin::text, ':varattno') > 0", Builder::generated),
     (
-        "SELECT objoid, objsubid, description FROM pg_description WHERE objoid >= 16384 AND classoid = 1259",
+        "SELECT objoid, objsubid, description FROM pg_description WHERE objoid >= '16384' AND classoid = '1259'",
         Builder::comment,
     ),
     (
         "SELECT indrelid, indkey, indnkeyatts, indisprimary FROM pg_index
-         WHERE indrelid >= 16384 AND indisunique AND indisvalid AND indpred IS NULL",
+         WHERE indrelid >= '16384' AND indisunique AND indisvalid AND indpred IS NULL",
         Builder::unique_key,
     ),
     (
-        "SELECT conrelid, conkey, confrelid, confkey, conname FROM pg_constraint WHERE contype = 'f' AND conparentid = 0",
+        "SELECT conrelid, conkey, confrelid, confkey, conname FROM pg_constraint
+         WHERE confrelid >= '16384' AND conparentid = '0'",
         Builder::foreign_key,
     ),
-    ("SELECT inhrelid, inhparent FROM pg_inherits", Builder::parent),
 ];
+const USER_TYPES: Step =
+    ("SELECT oid, typcategory, typbasetype FROM pg_type WHERE oid >= '10000' AND typrelid = '0'", Builder::user_type);
+const ENUM_VALUES: Step = ("SELECT enumtypid, enumlabel FROM pg_enum ORDER BY enumsortorder", Builder::enum_value);
+const GENERATED: Step =
+    ("SELECT adrelid, adnum, adbin FROM pg_attrdef WHERE strpos(adbin::text, ':varattno') > 0", Builder::generated);
+const PARENTS: Step = ("SELECT inhrelid, inhparent FROM pg_inherits", Builder::parent);
 
 pub async fn read(session: &mut PostgresSession, scope: &Scope) -> Result<Catalog> {
-    let (mut builder, mut search_path) = (Builder::default(), vec![]);
-    let take = |statement: usize, fields: Fields<'_>| match statement {
-        SEARCH_PATH => search_path.push(fields.text(0).to_owned()),
-        // A row about an index or a system table finds nothing to attach to.
-        _ => _ = STEPS[statement - 1].1(&mut builder, fields),
-    };
-    session.ask(&STEPS.map(|(sql, _)| sql), take).await?;
+    let mut builder = Builder::default();
+    let search_path = builder.run(session, &ESSENTIALS).await?;
+    let has_user_types = !builder.user_typed.is_empty();
+    let further = [
+        (has_user_types, USER_TYPES),
+        (has_user_types, ENUM_VALUES),
+        (builder.has_generated, GENERATED),
+        (builder.has_parents, PARENTS),
+    ];
+    let further: Vec<_> = further.into_iter().filter_map(|(is_needed, step)| is_needed.then_some(step)).collect();
+    if !further.is_empty() {
+        builder.run(session, &further).await?;
+        builder.apply_user_types();
+    }
     let default_schema = search_path.first().cloned().unwrap_or_default();
     let is_wanted = |table: &Table| match scope {
         Scope::DefaultAnd(others) => {
@@ -97,6 +111,10 @@ struct Builder {
     schemas: HashMap<u32, (String, bool)>,
     tables: BTreeMap<u32, Entry>,
     user_types: HashMap<u32, UserType>,
+    /// Table, attribute number and type.
+    user_typed: Vec<(u32, i32, u32)>,
+    has_generated: bool,
+    has_parents: bool,
     types: DataTypes,
 }
 
@@ -131,6 +149,18 @@ struct UserType {
 }
 
 impl Builder {
+    /// Returns the search path.
+    async fn run(&mut self, session: &mut PostgresSession, steps: &[Step]) -> Result<Vec<String>> {
+        let mut search_path = vec![];
+        let take = |statement: usize, fields: Fields<'_>| match statement {
+            SEARCH_PATH => search_path.push(fields.text(0).to_owned()),
+            // A row about an index or a system table finds nothing to attach to.
+            _ => _ = steps[statement - 1].1(self, fields),
+        };
+        session.ask(&steps.iter().map(|(sql, _)| *sql).collect::<Vec<_>>(), take).await?;
+        Ok(search_path)
+    }
+
     fn entry(&mut self, row: Fields<'_>) -> Option<&mut Entry> {
         self.tables.get_mut(&row.number(0))
     }
@@ -146,8 +176,10 @@ impl Builder {
             "v" => TableKind::View,
             "m" => TableKind::MaterializedView,
             "f" => TableKind::Foreign,
-            _ => TableKind::Table,
+            "r" | "p" => TableKind::Table,
+            _ => return None,
         };
+        self.has_parents |= row.flag(5);
         let table = Table { name: Name::new(schema, row.text(2)), kind, ..Table::default() };
         self.tables
             .insert(
@@ -174,27 +206,39 @@ impl Builder {
 
     fn column(&mut self, row: Fields<'_>) -> Option<()> {
         let entry = self.tables.get_mut(&row.number(0))?;
-        let mut oid = row.number(3);
-        while let Some(domain) = self.user_types.get(&oid).filter(|found| found.base != 0) {
-            oid = domain.base;
-        }
-        let (kind, enum_values) = self
-            .user_types
-            .get(&oid)
-            .map_or_else(|| (built_in_kind(oid), vec![]), |found| (found.kind, found.values.clone()));
+        let (number, type_id, is_generated) = (row.numbers(1).next()?, row.number(3), !row.text(8).is_empty());
         let collation = Some(row.text(6)).filter(|id| *id != "0").map(Into::into);
-        let data_type = self.types.share(DataType { name: row.text(4).to_owned(), kind, collation, enum_values });
-        entry.numbers.extend(row.numbers(1));
-        entry.table.columns.push(Column {
+        let (name, kind) = (row.text(4).to_owned(), built_in_kind(type_id));
+        let column = Column {
             name: row.text(2).into(),
-            data_type,
+            data_type: self.types.share(DataType { name, kind, collation, enum_values: vec![] }),
             nullable: !row.flag(5),
             unreadable: !(entry.usable && row.flag(7)),
-            generated_from: row.flag(8).then(Box::default),
-            may_be_too_large: false,
+            generated_from: is_generated.then(Box::default),
             ..Column::default()
-        });
+        };
+        let position = entry.numbers.partition_point(|known| *known < number);
+        entry.numbers.insert(position, number);
+        entry.table.columns.insert(position, column);
+        self.has_generated |= is_generated;
+        self.user_typed.extend((type_id >= FIRST_USER_TYPE).then_some((row.number(0), number, type_id)));
         Some(())
+    }
+
+    fn apply_user_types(&mut self) {
+        for &(table, number, mut type_id) in &self.user_typed {
+            let Some(column) = self.tables.get_mut(&table).and_then(|entry| entry.column(Some(number))) else {
+                continue;
+            };
+            while let Some(domain) = self.user_types.get(&type_id).filter(|found| found.base != 0) {
+                type_id = domain.base;
+            }
+            let (kind, enum_values) = self
+                .user_types
+                .get(&type_id)
+                .map_or_else(|| (built_in_kind(type_id), vec![]), |found| (found.kind, found.values.clone()));
+            column.data_type = self.types.share(DataType { kind, enum_values, ..DataType::clone(&column.data_type) });
+        }
     }
 
     fn generated(&mut self, row: Fields<'_>) -> Option<()> {

@@ -18,8 +18,6 @@ use crate::transport::{Negotiated, Transport, Watch};
 
 /// For the gateway's own questions, whose longest answer is a view's definition.
 pub const CATALOG_MESSAGE_LIMIT: usize = 16 << 20;
-/// From version 14, and not on Windows: stops a query whose client has died.
-const WATCH_CLIENT: &str = "SET client_connection_check_interval = 1000";
 
 pub struct Postgres {
     address: Address,
@@ -102,16 +100,18 @@ impl Connector for Postgres {
 impl PostgresSession {
     async fn set_up(&mut self) -> std::result::Result<(), tokio_postgres::Error> {
         let process_id = self.watch.process_id.load(Relaxed);
+        let if_direct = |settings: &[(&str, &str)]| {
+            let calls =
+                settings.iter().map(|(name, value)| format!("pg_catalog.set_config('{name}', '{value}', false)"));
+            let calls = calls.collect::<Vec<_>>().join(", ");
+            format!("SELECT {calls} WHERE pg_catalog.pg_backend_pid() = {process_id}")
+        };
         // A synchronized scan starts wherever the last one stopped, so the pages of a table without a key would skip rows.
-        let hold = format!(
-            "SELECT pg_catalog.set_config('default_transaction_read_only', 'on', false), pg_catalog.set_config('synchronize_seqscans', 'off', false)
-             WHERE pg_catalog.pg_backend_pid() = {process_id}"
-        );
-        self.direct =
-            self.client.simple_query(&hold).await?.iter().any(|message| matches!(message, SimpleQueryMessage::Row(_)));
-        if self.direct {
-            drop(self.client.batch_execute(WATCH_CLIENT).await);
-        }
+        let hold = if_direct(&[("default_transaction_read_only", "on"), ("synchronize_seqscans", "off")]);
+        // Stops a query whose client has died. It fails before version 14, and on Windows.
+        let watch_client = if_direct(&[("client_connection_check_interval", "1000")]);
+        let (held, _) = tokio::join!(biased; self.client.simple_query(&hold), self.client.batch_execute(&watch_client));
+        self.direct = held?.iter().any(|message| matches!(message, SimpleQueryMessage::Row(_)));
         Ok(())
     }
 }

@@ -74,9 +74,11 @@ impl Dialect for PostgresDialect {
             Idiom::MaskLast4 => {
                 "('***' || CASE WHEN pg_catalog.length({0}) < 8 THEN '' ELSE pg_catalog.right({0}, 4) END)"
             }
-            Idiom::MaskEmail => {
-                r#"(('***' || COALESCE(pg_catalog.substring({0} COLLATE "C", '@[^@[:space:]<>,;:()"]*$'), '')) COLLATE "default")"#
-            }
+            // Under "C", `[:space:]` leaves out the spaces beyond ASCII.
+            Idiom::MaskEmail => concat!(
+                r#"(('***' || pg_catalog.substring({0} COLLATE "C", E'(?:@[^@[:space:]<>,;:()""#,
+                r#"\\u0085\\u00a0\\u1680\\u2000-\\u200a\\u2028\\u2029\\u202f\\u205f\\u3000]*)?$')) COLLATE "default")"#
+            ),
             Idiom::MaskHash => {
                 "pg_catalog.left(pg_catalog.encode(pg_catalog.sha256(pg_catalog.convert_to({1}::text || {0}, 'UTF8')), 'hex'), 20)"
             }

@@ -153,12 +153,15 @@ impl PostgresSession {
         let timeout_ms = request.bounds.engine_timeout_ms();
         let result = match prepared {
             Prepared::Named(statement) => {
-                if self.timeout_ms != timeout_ms {
-                    let set = format!("SET statement_timeout = {timeout_ms}");
-                    self.client.batch_execute(&set).await.map_err(|error| self.fault(&error))?;
-                    self.timeout_ms = timeout_ms;
-                }
-                let rows = self.client.query_raw(statement, parameters.iter().map(|value| Parameter(value))).await;
+                let set_timeout = async {
+                    if self.timeout_ms == timeout_ms {
+                        return Ok(());
+                    }
+                    self.client.batch_execute(&format!("SET statement_timeout = {timeout_ms}")).await
+                };
+                let rows = self.client.query_raw(statement, parameters.iter().map(|value| Parameter(value)));
+                let (set, rows) = tokio::join!(biased; set_timeout, rows);
+                self.timeout_ms = if set.is_ok() { timeout_ms } else { 0 };
                 self.stream(rows, request, sink).await
             }
             Prepared::Unnamed(sql) => {

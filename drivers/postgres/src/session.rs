@@ -3,6 +3,7 @@
 use std::future::Future;
 use std::sync::atomic::Ordering::Relaxed;
 
+use datagate_core::driver::CATALOG_TIME;
 use datagate_core::error::{Error, Fault, Result};
 use futures_util::StreamExt;
 use tokio_postgres::{SimpleQueryMessage, SimpleQueryRow};
@@ -43,21 +44,21 @@ impl PostgresSession {
         mut take: impl FnMut(usize, Fields<'_>) + Send,
     ) -> Result<()> {
         // The empty search path keeps users' objects out of these statements, and qualifies them in definitions.
-        const BEFORE: [&str; 5] = [
+        let before = [
             "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
-            "SET LOCAL statement_timeout = 60000",
+            &format!("SET LOCAL statement_timeout = {}", CATALOG_TIME.as_millis()),
             "SET LOCAL jit = off",
             "SELECT pg_catalog.unnest(pg_catalog.current_schemas(false))",
             "SET LOCAL search_path = ''",
         ];
-        let script = [&BEFORE[..], statements, &["ROLLBACK"]].concat().join(";");
+        let script = [&before[..], statements, &["ROLLBACK"]].concat().join(";");
         self.watch.message_limit.store(CATALOG_MESSAGE_LIMIT, Relaxed);
         self.busy = true;
         let reading = async {
             let (mut messages, mut finished) = (std::pin::pin!(self.client.simple_query_raw(&script).await?), 0usize);
             while let Some(message) = messages.next().await {
                 match message? {
-                    SimpleQueryMessage::Row(row) => take((finished + 1).saturating_sub(BEFORE.len()), Fields(&row)),
+                    SimpleQueryMessage::Row(row) => take((finished + 1).saturating_sub(before.len()), Fields(&row)),
                     SimpleQueryMessage::CommandComplete(_) => finished += 1,
                     _ => {}
                 }

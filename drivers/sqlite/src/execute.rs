@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use datagate_core::catalog::{Catalog, Details, Object, Scope, Table};
 use datagate_core::cell::Cell;
-use datagate_core::driver::{Bounds, Request, RowSink, Session, Wanted};
+use datagate_core::driver::{Bounds, CATALOG_TIME, Request, RowSink, Session, Wanted};
 use datagate_core::emit::{self, Values};
 use datagate_core::error::{Error, Fault, Result};
 use datagate_core::tree::Value;
@@ -17,7 +17,6 @@ use crate::{DIALECT, catalog, details, errors};
 
 /// A hop to a thread and back costs more than most queries do.
 const INLINE_TIME: Duration = Duration::from_millis(4);
-const CATALOG_TIME: Duration = Duration::from_secs(60);
 /// Values up to this size can be searched even when they could not be returned.
 const LEAST_VALUE_LIMIT: usize = 8 << 20;
 const LONGEST_CACHED_SQL: usize = 8 << 10;

@@ -1,7 +1,8 @@
 //! Whether anything in a statement could fail on a hidden row.
 
+use datagate_core::catalog::TableKind;
 use datagate_core::grammar::Function;
-use datagate_core::tree::{Body, Call, Callee, Expr, Query, Source, TableRef, Visitor};
+use datagate_core::tree::{Body, Call, Callee, Distinct, Expr, Query, Source, TableRef, Visitor};
 
 use super::safe_tests::{joined_columns, tested_column};
 
@@ -39,10 +40,7 @@ impl Visitor for Hazards {
                 let outputs = select.outputs.iter_mut().map(|output| &mut output.expr);
                 let late = outputs.chain(query.order_by.iter_mut().map(|ordering| &mut ordering.key));
                 late.for_each(|expr| self.after_grouping(expr));
-                // A planner moves what needs no aggregate from HAVING to WHERE.
-                select.having.iter_mut().for_each(|having| {
-                    if matches!(having, Expr::Column(_)) { self.expr(having) } else { self.after_grouping(having) }
-                });
+                select.having.iter_mut().for_each(|having| self.having(having));
                 select.from.iter_mut().for_each(|source| self.source(source));
                 select.group_by.iter_mut().for_each(|key| self.after_filtering(key));
                 select
@@ -51,7 +49,7 @@ impl Visitor for Hazards {
                     .chain(&mut query.limit)
                     .chain(&mut query.offset)
                     .for_each(|expr| self.expr(expr));
-                self.found |= matches!(select.distinct, datagate_core::tree::Distinct::On(_));
+                self.found |= matches!(select.distinct, Distinct::On(_));
             }
             _ => query.walk(self),
         }
@@ -61,14 +59,13 @@ impl Visitor for Hazards {
     fn source(&mut self, source: &mut Source) {
         self.found |= matches!(source, Source::Function { .. } | Source::JsonTable { .. });
         // A view's own expressions can fail, on whichever rows a join feeds it.
-        self.found |= matches!(source, Source::Table(reference) if reference.table.kind != datagate_core::catalog::TableKind::Table);
+        self.found |= matches!(source, Source::Table(reference) if reference.table.kind != TableKind::Table);
         source.walk(self);
     }
 
     fn table(&mut self, table: &mut TableRef) {
         self.tables += 1;
-        let row_filter = table.guard.as_ref().and_then(|guarded| guarded.guard.row_filter.as_ref());
-        self.filters_by_subquery |= row_filter.is_some_and(follows_path);
+        self.filters_by_subquery |= table.guard.as_ref().is_some_and(|guarded| guarded.guard.filters_by_subquery);
     }
 
     fn expr(&mut self, expr: &mut Expr) {
@@ -105,6 +102,11 @@ impl Hazards {
         }
     }
 
+    /// A planner moves what needs no aggregate from HAVING to WHERE, so a bare column there is read early.
+    fn having(&mut self, condition: &mut Expr) {
+        if matches!(condition, Expr::Column(_)) { self.expr(condition) } else { self.after_grouping(condition) }
+    }
+
     fn after_grouping(&mut self, expr: &mut Expr) {
         let mut reads = RowReads { outside_aggregates: false, aggregates: vec![] };
         reads.expr(expr);
@@ -113,20 +115,6 @@ impl Hazards {
         }
         reads.aggregates.iter_mut().for_each(|aggregate| self.expr(aggregate));
     }
-}
-
-fn follows_path(row_filter: &Expr) -> bool {
-    struct Subqueries(bool);
-
-    impl Visitor for Subqueries {
-        fn query(&mut self, _: &mut Query) {
-            self.0 = true;
-        }
-    }
-
-    let mut found = Subqueries(false);
-    found.expr(&mut row_filter.clone());
-    found.0
 }
 
 struct RowReads {

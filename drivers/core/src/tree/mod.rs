@@ -192,13 +192,28 @@ impl PartialEq for TableRef {
 }
 
 /// The masks and row filter of one table. Its expressions call the table [`SourceId::GUARDED`].
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Guard {
     pub masks: Vec<(usize, Expr)>,
     pub row_filter: Option<Expr>,
+    pub filters_by_subquery: bool,
 }
 
 impl Guard {
+    pub fn new(masks: Vec<(usize, Expr)>, mut row_filter: Option<Expr>) -> Self {
+        struct HasSubquery(bool);
+
+        impl Visitor for HasSubquery {
+            fn query(&mut self, _: &mut Query) {
+                self.0 = true;
+            }
+        }
+
+        let mut found = HasSubquery(false);
+        row_filter.iter_mut().for_each(|filter| found.expr(filter));
+        Self { masks, row_filter, filters_by_subquery: found.0 }
+    }
+
     pub fn mask(&self, column: usize) -> Option<&Expr> {
         self.masks.iter().find(|(masked, _)| *masked == column).map(|(_, mask)| mask)
     }
