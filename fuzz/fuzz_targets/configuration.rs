@@ -20,9 +20,9 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         Ok(found) => found,
         Err(message) => return assert!(!message.contains(CANARY.as_str()), "{message}"),
     };
-    let view = WORLD.runtime.block_on(WORLD.gateway.local_caller().access[0].view(Freshness::Usual)).unwrap();
+    let snapshot = WORLD.runtime.block_on(WORLD.gateway.local_caller().access[0].snapshot(Freshness::Usual)).unwrap();
     for rules in found.callers.iter().flat_map(|caller| &caller.rules) {
-        let (schema, _) = Exposure::new(Arc::clone(&view.exposure.catalog), rules).schema_for(&Variables::new());
+        let (schema, _) = Exposure::new(Arc::clone(&snapshot.exposure.catalog), rules).schema_for(&Variables::new());
         assert!(rules.exposes_anything() || schema.tables.all().is_empty());
         for entry in schema.tables.all() {
             assert!(!rules.deny.iter().any(|pattern| pattern.covers(&entry.table.name)));

@@ -74,15 +74,15 @@ pub static WORLD: LazyLock<World> = LazyLock::new(|| {
     rusqlite::Connection::open(&path).unwrap().execute_batch(&DATABASE.replace("CANARY", &CANARY)).unwrap();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let gateway = Gateway::new(settings(Some(path.display().to_string()), POLICY).unwrap()).unwrap();
-    let view = runtime.block_on(gateway.local_caller().access[0].view(Freshness::Usual)).unwrap();
+    let snapshot = runtime.block_on(gateway.local_caller().access[0].snapshot(Freshness::Usual)).unwrap();
     let in_dialect = |dialect| {
         let catalog = Catalog {
             dialect,
             default_schema: "main".into(),
             search_path: vec![],
-            tables: view.exposure.catalog.tables.clone(),
+            tables: snapshot.exposure.catalog.tables.clone(),
         };
-        Exposure::new(Arc::new(catalog), &view.schema.rules).schema_for(&Variables::new()).0
+        Exposure::new(Arc::new(catalog), &snapshot.schema.rules).schema_for(&Variables::new()).0
     };
     World { schemas: dialects().map(in_dialect).into(), runtime, gateway }
 });

@@ -6,7 +6,6 @@ pub mod sql;
 pub mod structured;
 pub mod values;
 
-use datagate_core::grammar::Family;
 use datagate_core::tree::{Expr, Field, Query, SourceId, Value};
 
 use crate::policy::{Limits, ParameterType, SavedQuery, Schema};
@@ -80,15 +79,11 @@ pub fn query(_: &str, _: &[Argument], _: &Schema) -> Result<Bound> {
 }
 
 #[cfg(not(feature = "sql"))]
-pub fn check_syntax(_: &str, _: Family, _: usize) -> Result<()> {
+pub fn check_syntax(_: &str, _: datagate_core::grammar::Family, _: usize) -> Result<()> {
     Err(Refusal::denied("This build has no SQL front end."))
 }
 
 #[cfg(not(feature = "sql"))]
 pub fn view(_: &str, _: &Schema) -> Option<Query> {
     None
-}
-
-pub fn family(schema: &Schema) -> Family {
-    schema.tables.dialect.grammar().family
 }

@@ -2,7 +2,7 @@
 
 use datagate_core::catalog::Kind;
 use datagate_core::cell::from_hex;
-use datagate_core::grammar::Family;
+use datagate_core::semantics::ValueRules;
 use datagate_core::tree::{Digits, Value};
 use jiff::civil::{Date, DateTime};
 
@@ -12,7 +12,7 @@ use crate::reply::{Refusal, Result};
 pub struct Target<'t> {
     pub kind: Kind,
     pub enum_values: &'t [String],
-    pub family: Family,
+    pub rules: &'t ValueRules,
 }
 
 pub fn boolean(text: &str) -> Option<bool> {
@@ -128,16 +128,10 @@ impl Target<'_> {
         value.ok_or_else(|| misfit(expected))
     }
 
-    /// Values that the engine can return for the type and that no parser here reads.
     fn is_special(self, text: &str) -> bool {
-        match self.family {
-            Family::Postgres if self.kind.is_dated() => matches!(text, "infinity" | "-infinity"),
-            Family::Postgres => {
-                matches!(self.kind, Kind::Decimal | Kind::Float32 | Kind::Float64)
-                    && matches!(text, "NaN" | "Infinity" | "-Infinity")
-            }
-            Family::Mysql => self.kind.is_dated() && matches!(text, "0000-00-00" | "0000-00-00 00:00:00"),
-            Family::Sqlite => false,
+        match self.kind {
+            Kind::Decimal | Kind::Float32 | Kind::Float64 => self.rules.special_numbers.contains(&text),
+            kind => kind.is_dated() && self.rules.special_dates.contains(&text),
         }
     }
 
@@ -146,7 +140,7 @@ impl Target<'_> {
             moment(text).ok_or_else(|| misfit("a date or timestamp, such as 2025-01-31 or 2025-01-31T09:30:00"))?;
         let spelt = moment.to_string().replace('T', " ");
         match self.kind {
-            _ if self.family == Family::Sqlite => Ok(Value::Text(spelt)),
+            _ if self.rules.has_untyped_dates => Ok(Value::Text(spelt)),
             Kind::ZonedTimestamp => Ok(Value::Instant(spelt)),
             _ if is_zoned => Err(misfit("a value without Z or an offset, because it stores no time zone")),
             Kind::Date if moment.time() != jiff::civil::Time::MIN => Err(misfit("a date without a time")),

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::logging::printable;
 use super::{Exit, print};
 use crate::config::Sources;
-use crate::gateway::{Access, Freshness, Gateway, View};
+use crate::gateway::{Access, Freshness, Gateway, Snapshot};
 use crate::policy::{ExposedTable, Finding, Severity};
 use crate::reply::Refusal;
 use crate::tools::NOTHING_EXPOSED;
@@ -72,13 +72,13 @@ async fn section(access: &Access, caller: &str) -> Section {
     let mut section = Section { datasource: access.name().to_owned(), caller: caller.to_owned(), ..Section::default() };
     if let Err(refusal) = section.fill(access).await {
         let (datasource, mut cause) =
-            (&access.source.datasource, refusal.reason.clone().unwrap_or_else(|| refusal.to_string()));
+            (&access.upstream.datasource, refusal.reason.clone().unwrap_or_else(|| refusal.to_string()));
         if datasource.address.password == Password::None && cause.to_lowercase().contains("password") {
             cause += &format!("; set {}", datasource.password_variables().remove(0));
         }
         section.errors.push(cause);
     }
-    section.engine = access.source.engine_name();
+    section.engine = access.upstream.engine_name();
     section
 }
 
@@ -91,12 +91,13 @@ impl Section {
         }
         [self.allow_keys, self.deny_keys] = [&access.rules.allow_keys, &access.rules.deny_keys]
             .map(|patterns| patterns.iter().map(ToString::to_string).collect());
-        let Some(driver) = access.source.backend.sql() else { return Ok(access.source.backend.ping().await?) };
-        let view = access.view(Freshness::Usual).await?;
-        let tables = &view.schema.tables;
-        self.exposed = tables.all().iter().map(|entry| exposed(entry, &view)).collect();
-        self.hidden = view.exposure.hidden_tables.iter().map(|(name, why)| (tables.label(name), why.clone())).collect();
-        for Finding { severity, text } in view.exposure.findings.iter().chain(&view.findings) {
+        let Some(driver) = access.upstream.backend.sql() else { return Ok(access.upstream.backend.ping().await?) };
+        let snapshot = access.snapshot(Freshness::Usual).await?;
+        let tables = &snapshot.schema.tables;
+        self.exposed = tables.all().iter().map(|entry| exposed(entry, &snapshot)).collect();
+        self.hidden =
+            snapshot.exposure.hidden_tables.iter().map(|(name, why)| (tables.label(name), why.clone())).collect();
+        for Finding { severity, text } in snapshot.exposure.findings.iter().chain(&snapshot.findings) {
             if *severity == Severity::Error { &mut self.errors } else { &mut self.warnings }.push(text.clone());
         }
         if self.exposed.is_empty() && self.errors.is_empty() {
@@ -112,8 +113,8 @@ impl Section {
     }
 }
 
-fn exposed(entry: &ExposedTable, view: &View) -> Exposed {
-    let hidden = view.exposure.hidden_columns.get(&entry.table.name).into_iter().flatten();
+fn exposed(entry: &ExposedTable, snapshot: &Snapshot) -> Exposed {
+    let hidden = snapshot.exposure.hidden_columns.get(&entry.table.name).into_iter().flatten();
     Exposed {
         table: entry.label.clone(),
         columns: entry.column_names().map(Into::into).collect(),

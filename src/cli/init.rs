@@ -13,6 +13,7 @@ use super::starter::{Starter, string};
 use super::{Exit, clients, print};
 use crate::config::{Datasource, Engine, Sources};
 use crate::gateway::Backend;
+use crate::policy::Limits;
 
 const NAME: &str = "main";
 const IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
@@ -42,7 +43,7 @@ pub async fn run(mut sources: Sources) -> Exit {
         _ => String::new(),
     };
     let unreachable = |error| format!("cannot read the database: {error}{advice}");
-    let backend = Backend::new(&datasource, 0).map_err(unreachable)?;
+    let backend = Backend::new(&datasource, &Limits::default()).map_err(unreachable)?;
     let (policy, summary) = match backend.sql() {
         Some(driver) => {
             let has_database = datasource.engine == Engine::Mysql && datasource.address.database.is_some();

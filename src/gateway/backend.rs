@@ -9,6 +9,7 @@ use datagate_core::pool::Pool;
 use datagate_core::pool::PoolStatus;
 
 use crate::config::{Datasource, Engine};
+use crate::policy::Limits;
 
 #[derive(Clone)]
 pub enum Backend {
@@ -18,18 +19,18 @@ pub enum Backend {
 }
 
 impl Backend {
-    /// `reply_bytes` is the largest reply that a policy allows.
-    #[cfg_attr(not(feature = "mysql"), expect(unused_variables, reason = "only MySQL must know it to connect"))]
-    pub fn new(datasource: &Datasource, reply_bytes: usize) -> Result<Self> {
+    #[cfg_attr(not(feature = "mysql"), expect(unused_variables, reason = "only MySQL needs them to connect"))]
+    pub fn new(datasource: &Datasource, usual: &Limits) -> Result<Self> {
         let Datasource { address, pool, engine, .. } = datasource;
         #[allow(unreachable_patterns, reason = "the last arm is for engines left out of the build")]
         match engine {
             #[cfg(feature = "postgres")]
             Engine::Postgres => Ok(Self::Sql(Arc::new(Pool::new(datagate_postgres::Postgres::new(address)?, *pool)?))),
             #[cfg(feature = "mysql")]
-            Engine::Mysql => {
-                Ok(Self::Sql(Arc::new(Pool::new(datagate_mysql::Mysql::new(address, reply_bytes)?, *pool)?)))
-            }
+            Engine::Mysql => Ok(Self::Sql(Arc::new(Pool::new(
+                datagate_mysql::Mysql::new(address, usual.bounds(usual.max_rows))?,
+                *pool,
+            )?))),
             #[cfg(feature = "sqlite")]
             Engine::Sqlite => {
                 Ok(Self::Sql(Arc::new(Pool::new(datagate_sqlite::Sqlite::new(address, pool.max_connections)?, *pool)?)))

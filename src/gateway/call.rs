@@ -9,10 +9,10 @@ use datagate_core::error::{self, Error, Fault};
 use tokio::time::{Instant, timeout_at};
 
 use super::audit::Record;
-use super::{Access, Caller, Freshness, View};
+use super::{Access, Caller, Freshness, Snapshot};
 use crate::bind::Bound;
 use crate::policy::{ExposedTable, Limits, Schema, Sealed};
-use crate::reply::{Answer, Format, Heading, Page, Refusal, Result, Table};
+use crate::reply::{Answer, Format, Heading, Page, Refusal, Result, TableWriter};
 
 pub struct Call<'c, 'r> {
     pub caller: &'c Caller,
@@ -48,14 +48,14 @@ impl<'c, 'r> Call<'c, 'r> {
 
     fn driver(&self) -> Result<&'c Arc<dyn Driver>> {
         self.access
-            .source
+            .upstream
             .backend
             .sql()
             .ok_or_else(|| Refusal::denied("The datasource is not available for this tool."))
     }
 
-    pub fn table<'t>(&'t self, headings: &'t [Heading], page: Page) -> Table<'t> {
-        Table::new(self.format, headings, page, self.limits(), self.request_id.as_deref())
+    pub fn table<'t>(&'t self, headings: &'t [Heading], page: Page) -> TableWriter<'t> {
+        TableWriter::new(self.format, headings, page, self.limits(), self.request_id.as_deref())
     }
 
     /// Names a table or a command in the audit log.
@@ -71,9 +71,9 @@ impl<'c, 'r> Call<'c, 'r> {
             .unwrap_or_else(|_| Err(Error::new(Fault::Timeout, "timeout_secs ran out")))
     }
 
-    pub async fn view(&self, freshness: Freshness) -> Result<Arc<View>> {
-        let view = timeout_at(self.deadline, self.access.view(freshness)).await;
-        view.map_err(|_| Error::unavailable("the catalog was not read within timeout_secs"))?
+    pub async fn snapshot(&self, freshness: Freshness) -> Result<Arc<Snapshot>> {
+        let snapshot = timeout_at(self.deadline, self.access.snapshot(freshness)).await;
+        snapshot.map_err(|_| Error::unavailable("the catalog was not read within timeout_secs"))?
     }
 
     /// Resolves names, and once more against a fresh catalog if one of them misses.
@@ -81,15 +81,15 @@ impl<'c, 'r> Call<'c, 'r> {
         &self,
         freshness: Freshness,
         resolve: impl Fn(&Schema) -> Result<T>,
-    ) -> Result<(Arc<View>, T)> {
-        let view = self.view(freshness).await?;
-        let refusal = match resolve(&view.schema) {
-            Ok(found) => return Ok((view, found)),
+    ) -> Result<(Arc<Snapshot>, T)> {
+        let snapshot = self.snapshot(freshness).await?;
+        let refusal = match resolve(&snapshot.schema) {
+            Ok(found) => return Ok((snapshot, found)),
             Err(refusal) if refusal.missed.is_none() => return Err(refusal),
             Err(refusal) => refusal,
         };
-        let fresh = self.view(Freshness::AfterMiss).await?;
-        let found = if Arc::ptr_eq(&fresh, &view) { Err(refusal) } else { resolve(&fresh.schema) };
+        let fresh = self.snapshot(Freshness::AfterMiss).await?;
+        let found = if Arc::ptr_eq(&fresh, &snapshot) { Err(refusal) } else { resolve(&fresh.schema) };
         let explain = |refusal: Refusal| match refusal.missed.as_ref().and_then(|missed| fresh.exposure.explain(missed))
         {
             Some(reason) => refusal.because(reason),
@@ -103,11 +103,11 @@ impl<'c, 'r> Call<'c, 'r> {
         &mut self,
         freshness: Freshness,
         bind: impl Fn(&Schema) -> Result<Bound>,
-    ) -> Result<(Arc<View>, Sealed, Vec<Heading>, Page)> {
-        let (view, Bound { query, headings, page }) = self.resolve(freshness, bind).await?;
-        let sealed = Sealed::new(query, view.schema.tables.dialect);
-        self.record.describe(&sealed, &view.schema);
-        Ok((view, sealed, headings, page))
+    ) -> Result<(Arc<Snapshot>, Sealed, Vec<Heading>, Page)> {
+        let (snapshot, Bound { query, headings, page }) = self.resolve(freshness, bind).await?;
+        let sealed = Sealed::new(query, snapshot.schema.tables.dialect);
+        self.record.describe(&sealed, &snapshot.schema);
+        Ok((snapshot, sealed, headings, page))
     }
 
     pub async fn run(
@@ -125,10 +125,15 @@ impl<'c, 'r> Call<'c, 'r> {
     }
 
     /// The visible objects with their labels, in order.
-    pub async fn objects(&self, view: &View, kind: ObjectKind, owner: Option<&Name>) -> Result<Vec<(String, Object)>> {
+    pub async fn objects(
+        &self,
+        snapshot: &Snapshot,
+        kind: ObjectKind,
+        owner: Option<&Name>,
+    ) -> Result<Vec<(String, Object)>> {
         let all = self.in_time(self.driver()?.objects(Wanted { kind, owner })).await?;
-        let visible = all.into_iter().filter(|object| view.objects().shows(object));
-        let mut found: Vec<_> = visible.map(|object| (view.schema.tables.label(&object.name), object)).collect();
+        let visible = all.into_iter().filter(|object| snapshot.objects().shows(object));
+        let mut found: Vec<_> = visible.map(|object| (snapshot.schema.tables.label(&object.name), object)).collect();
         found.sort_by(|(one, first), (other, second)| {
             (one, &first.owner, &first.signature).cmp(&(other, &second.owner, &second.signature))
         });

@@ -1,10 +1,10 @@
-//! A caller, and its view of each datasource. Nothing that depends on a caller's variables is shared with another.
+//! A caller, and its access to each datasource. Nothing that depends on a caller's variables is shared with another.
 
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::rate::Window;
-use super::{Freshness, Source};
+use super::{Freshness, Upstream};
 use crate::policy::{Exposure, Finding, Objects, Rules, Schema, Variables};
 use crate::reply::{Format, Refusal, Result};
 use crate::tools::{self, Tool};
@@ -22,22 +22,23 @@ pub struct Caller {
 }
 
 pub struct Access {
-    pub source: Arc<Source>,
+    pub upstream: Arc<Upstream>,
     pub rules: Arc<Rules>,
     variables: Variables,
     /// Shared by the callers of one profile.
     exposure: Arc<Mutex<Option<Arc<Exposure>>>>,
-    view: Mutex<Option<Arc<View>>>,
+    snapshot: Mutex<Option<Arc<Snapshot>>>,
 }
 
-pub struct View {
+/// What one caller sees of one reading of a catalog.
+pub struct Snapshot {
     pub exposure: Arc<Exposure>,
     pub schema: Schema,
     /// What is wrong with this caller's variables.
     pub findings: Vec<Finding>,
 }
 
-impl View {
+impl Snapshot {
     pub fn objects(&self) -> Objects<'_> {
         Objects { schema: &self.schema, exposure: &self.exposure }
     }
@@ -46,24 +47,24 @@ impl View {
 impl Caller {
     pub(super) fn new(
         settings: config::Caller,
-        sources: &[Arc<Source>],
+        upstreams: &[Arc<Upstream>],
         others: &[Arc<Self>],
         before: Option<&Self>,
         (format, rate_window): (Format, Duration),
     ) -> Self {
-        let access = |(at, (source, rules)): (usize, (&Arc<Source>, Arc<Rules>))| {
+        let access = |(at, (upstream, rules)): (usize, (&Arc<Upstream>, Arc<Rules>))| {
             let peer = others.iter().map(|other| &other.access[at]).find(|other| Arc::ptr_eq(&other.rules, &rules));
             let exposure = peer.map(|peer| Arc::clone(&peer.exposure)).unwrap_or_default();
             Access {
-                source: Arc::clone(source),
+                upstream: Arc::clone(upstream),
                 rules,
                 variables: settings.variables.clone(),
                 exposure,
-                view: Mutex::default(),
+                snapshot: Mutex::default(),
             }
         };
         Self {
-            access: sources.iter().zip(settings.rules).enumerate().map(access).collect(),
+            access: upstreams.iter().zip(settings.rules).enumerate().map(access).collect(),
             name: settings.name,
             token: settings.token,
             format,
@@ -113,19 +114,19 @@ impl Caller {
 
 impl Access {
     pub fn name(&self) -> &str {
-        &self.source.datasource.name
+        &self.upstream.datasource.name
     }
 
     /// Opens no connection when the rules expose nothing.
-    pub async fn view(&self, freshness: Freshness) -> Result<Arc<View>> {
-        let Some(cache) = self.source.catalog.as_ref().filter(|_| self.rules.exposes_anything()) else {
+    pub async fn snapshot(&self, freshness: Freshness) -> Result<Arc<Snapshot>> {
+        let Some(cache) = self.upstream.catalog.as_ref().filter(|_| self.rules.exposes_anything()) else {
             return Err(
                 Refusal::no_table("", Some(tools::NOTHING_EXPOSED.to_owned())).because("no rule exposes anything")
             );
         };
         let catalog = cache.get(freshness).await?;
-        let mut view = lock(&self.view);
-        if let Some(current) = view.as_ref().filter(|view| Arc::ptr_eq(&view.exposure.catalog, &catalog)) {
+        let mut snapshot = lock(&self.snapshot);
+        if let Some(current) = snapshot.as_ref().filter(|snapshot| Arc::ptr_eq(&snapshot.exposure.catalog, &catalog)) {
             return Ok(Arc::clone(current));
         }
         let mut shared = lock(&self.exposure);
@@ -137,7 +138,7 @@ impl Access {
         *shared = Some(Arc::clone(&exposure));
         let (schema, findings) = exposure.schema_for(&self.variables);
         self.report(&findings);
-        Ok(Arc::clone(view.insert(Arc::new(View { exposure, schema, findings }))))
+        Ok(Arc::clone(snapshot.insert(Arc::new(Snapshot { exposure, schema, findings }))))
     }
 
     /// A client that never reads stderr would stall the server once its pipe was full, so the list is cut.
@@ -158,10 +159,10 @@ impl Access {
 
     pub(super) async fn warm(&self) -> Result<()> {
         let ready = async {
-            if self.source.catalog.is_some() {
-                self.view(Freshness::Usual).await?;
+            if self.upstream.catalog.is_some() {
+                self.snapshot(Freshness::Usual).await?;
             }
-            Ok::<_, Refusal>(self.source.backend.warm().await?)
+            Ok::<_, Refusal>(self.upstream.backend.warm().await?)
         };
         ready.await.inspect_err(|refusal| {
             log::warn!("datasource {}: {}", self.name(), refusal.reason.as_deref().unwrap_or(refusal.message))

@@ -67,7 +67,7 @@ impl Metrics {
             by_tool.insert(tool.to_owned(), json!({ "calls": counts(figures.counts), "latency_ms": latency }));
             totals.iter_mut().zip(figures.counts).for_each(|(total, count)| *total += count);
         });
-        let pools = caller.datasources().map(|access| (access.name(), access.source.backend.pool_status()));
+        let pools = caller.datasources().map(|access| (access.name(), access.upstream.backend.pool_status()));
         let pools: Value = pools
             .map(|(name, pool)| (name, json!({ "size": pool.size, "idle": pool.idle, "max": pool.max })))
             .collect();
@@ -95,7 +95,7 @@ impl Metrics {
             _ = writeln!(times, r#"datagate_call_seconds_count{{tool="{tool}"}} {}"#, figures.microseconds.len());
         });
         for access in caller.datasources() {
-            let pool = access.source.backend.pool_status();
+            let pool = access.upstream.backend.pool_status();
             for (state, count) in [("open", pool.size), ("idle", pool.idle), ("max", pool.max)] {
                 _ = writeln!(
                     pools,

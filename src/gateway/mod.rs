@@ -8,19 +8,19 @@ mod catalog;
 mod metrics;
 mod rate;
 mod reload;
-mod source;
+mod upstream;
 
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 pub use backend::Backend;
 pub use call::Call;
-pub use caller::{Access, Caller, View};
+pub use caller::{Access, Caller, Snapshot};
 pub use catalog::Freshness;
 pub use metrics::Metrics;
 pub use reload::watch_for_changes;
-pub use source::Source;
 use tokio::sync::watch;
+pub use upstream::Upstream;
 
 use crate::bind::input::{Object, parse_json};
 use crate::config::{self, Settings};
@@ -30,7 +30,7 @@ use audit::{Audit, Record};
 
 /// Everything that a reload replaces. A call keeps the one that it started with.
 struct State {
-    sources: Vec<Arc<Source>>,
+    upstreams: Vec<Arc<Upstream>>,
     callers: Vec<Arc<Caller>>,
 }
 
@@ -51,29 +51,29 @@ impl State {
     /// Keeps the pools and the rate limit windows that still apply.
     fn new(settings: Settings, before: Option<&Self>) -> config::Result<Self> {
         settings.warnings.iter().for_each(|warning| log::warn!("{warning}"));
-        let source = |(at, datasource): (usize, &config::Datasource)| {
-            let known =
-                before.and_then(|state| state.sources.iter().find(|source| source.datasource.name == datasource.name));
-            Source::new(
+        let upstream = |(at, datasource): (usize, &config::Datasource)| {
+            let known = before
+                .and_then(|state| state.upstreams.iter().find(|upstream| upstream.datasource.name == datasource.name));
+            Upstream::new(
                 datasource.clone(),
                 settings.callers.iter().map(|caller| &*caller.rules[at]),
                 known.map(Arc::as_ref),
             )
             .map(Arc::new)
         };
-        let sources: Vec<_> = settings.datasources.iter().enumerate().map(source).collect::<config::Result<_>>()?;
+        let upstreams: Vec<_> = settings.datasources.iter().enumerate().map(upstream).collect::<config::Result<_>>()?;
         let mut callers: Vec<Arc<Caller>> = vec![];
         for caller in settings.callers {
             let known = before.and_then(|state| state.callers.iter().find(|known| known.name == caller.name));
             callers.push(Arc::new(Caller::new(
                 caller,
-                &sources,
+                &upstreams,
                 &callers,
                 known.map(Arc::as_ref),
                 (settings.format, settings.rate_window),
             )));
         }
-        Ok(Self { sources, callers })
+        Ok(Self { upstreams, callers })
     }
 }
 
@@ -110,11 +110,11 @@ impl Gateway {
     /// Starts loading catalogs in the background, so that the first call is quick and the log shows any trouble.
     pub fn warm(&self) {
         let state = self.state();
-        for (at, source) in state.sources.iter().enumerate() {
+        for (at, upstream) in state.upstreams.iter().enumerate() {
             let users: Vec<_> =
                 state.callers.iter().filter(|caller| caller.access[at].rules.exposes_anything()).cloned().collect();
             if users.is_empty() {
-                log::warn!("datasource {}: {}", source.datasource.name, tools::NOTHING_EXPOSED);
+                log::warn!("datasource {}: {}", upstream.datasource.name, tools::NOTHING_EXPOSED);
             }
             tokio::spawn(async move {
                 for caller in users {
@@ -129,11 +129,11 @@ impl Gateway {
     /// Waits until every abandoned query has been stopped.
     pub async fn close(&self) {
         self.state()
-            .sources
+            .upstreams
             .iter()
-            .filter_map(|source| source.catalog.as_ref())
+            .filter_map(|upstream| upstream.catalog.as_ref())
             .for_each(|catalog| catalog.stop_loading());
-        futures_util::future::join_all(self.state().sources.iter().map(|source| source.backend.close())).await;
+        futures_util::future::join_all(self.state().upstreams.iter().map(|upstream| upstream.backend.close())).await;
     }
 
     /// `arguments` is JSON text, or the reason that it could not be read.

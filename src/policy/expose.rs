@@ -11,6 +11,7 @@ use super::pattern::same_ignoring_case;
 use super::{
     ExposedColumn, ExposedTable, Rules, Schema, TablePattern, TableRules, Tables, Variables, back_doors, links, views,
 };
+use crate::bind;
 use crate::bind::structured::row_filter;
 use crate::reply::Missed;
 
@@ -129,7 +130,7 @@ impl Exposure {
         };
         let per_caller: Vec<_> = with_variables.filter_map(places).collect();
         let schema = Schema { tables: Arc::new(tables), rules: Arc::clone(rules), own_guards: HashMap::new() };
-        findings.extend(views::check_saved_queries(&schema));
+        findings.extend(check_saved_queries(&schema));
         findings.sort_by_key(|finding| finding.severity);
         Self {
             catalog,
@@ -185,6 +186,13 @@ impl Exposure {
             Missed::AtTheEngine => None,
         }
     }
+}
+
+fn check_saved_queries(schema: &Schema) -> impl Iterator<Item = Finding> {
+    schema.rules.queries.iter().filter_map(|saved| {
+        let refusal = bind::saved(saved, &bind::sample_values(saved), schema).err()?;
+        Some(Finding { severity: Severity::Error, text: format!("saved query {} cannot run: {refusal}", saved.name) })
+    })
 }
 
 fn shows_no_rows(table: &str, severity: Severity, problem: &str) -> Finding {

@@ -4,6 +4,7 @@ mod back_doors;
 mod columns;
 mod expose;
 mod fence;
+mod groups;
 mod links;
 mod mask;
 mod objects;

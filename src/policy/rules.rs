@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use datagate_core::driver::Bounds;
 use serde::Deserialize;
 
 use super::{ColumnPattern, KeyPattern, Mask, TablePattern};
@@ -94,6 +95,10 @@ impl Default for Limits {
 }
 
 impl Limits {
+    pub fn bounds(&self, rows: usize) -> Bounds {
+        Bounds { timeout: self.timeout, rows, bytes: self.max_output_bytes }
+    }
+
     pub fn rows(&self, asked: Option<usize>) -> usize {
         asked.unwrap_or(self.default_rows).min(self.max_rows)
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use datagate_core::catalog::{Catalog, Column, Kind, Name, Table};
 use datagate_core::dialect::Dialect;
+use datagate_core::semantics::Semantics;
 use datagate_core::tree::{ColumnRef, Expr, Guard, Guarded, Source, SourceId, TableRef};
 
 use super::pattern::same_ignoring_case;
@@ -85,6 +86,11 @@ impl ExposedTable {
 
     pub fn column_names(&self) -> impl Iterator<Item = &str> {
         self.columns.iter().map(|column| &*self.stored(column).name)
+    }
+
+    /// A column with `filter_operators` is absent from SQL, which could test it in any way.
+    pub fn sql_columns(&self) -> impl Iterator<Item = &ExposedColumn> {
+        self.columns.iter().filter(|column| column.operators.is_none())
     }
 
     pub fn column(&self, name: &str) -> Option<&ExposedColumn> {
@@ -240,6 +246,10 @@ pub struct Schema {
 }
 
 impl Schema {
+    pub fn semantics(&self) -> &'static Semantics {
+        self.tables.dialect.semantics()
+    }
+
     pub fn table(&self, at: usize) -> &ExposedTable {
         &self.tables.list[at]
     }

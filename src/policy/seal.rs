@@ -1,11 +1,9 @@
 //! The last step before a driver: completing the guards of a bound query. Nothing else can be run.
 
-use datagate_core::catalog::Kind;
 use datagate_core::dialect::Dialect;
-use datagate_core::grammar::Family;
-use datagate_core::tree::{Body, ColumnRef, Expr, Ordering, Query, Select, TableRef, Visitor};
+use datagate_core::tree::{Query, TableRef, Visitor};
 
-use super::{Usage, fence};
+use super::{Usage, fence, groups};
 
 pub struct Sealed {
     query: Query,
@@ -15,16 +13,15 @@ pub struct Sealed {
 impl Sealed {
     pub fn new(mut query: Query, dialect: &dyn Dialect) -> Self {
         let usage = Usage::of(&mut query);
-        if usage.tables.iter().any(|reference| reference.guard.is_some()) {
-            if usage
-                .tables
-                .iter()
-                .filter_map(|reference| reference.guard.as_ref())
-                .any(|guarded| guarded.guard.row_filter.is_some())
-            {
+        let mut guards = usage.tables.iter().filter_map(|reference| reference.guard.as_ref()).peekable();
+        if guards.peek().is_some() {
+            if guards.any(|guarded| guarded.guard.row_filter.is_some()) {
                 fence::settle(&mut query);
             }
-            Completion { usage: &usage, groups_by_key: dialect.grammar().family == Family::Postgres }.query(&mut query);
+            PassedColumns(&usage).query(&mut query);
+            if dialect.semantics().groups.key_stands_for_row {
+                groups::complete(&mut query, &usage);
+            }
         }
         Self { query, usage }
     }
@@ -38,84 +35,14 @@ impl Sealed {
     }
 }
 
-struct Completion<'u> {
-    usage: &'u Usage,
-    /// The engine lets a primary key stand for its whole row in GROUP BY, but not through a subquery.
-    groups_by_key: bool,
-}
+/// Has each guard pass on the columns that are read from it.
+struct PassedColumns<'u>(&'u Usage);
 
-impl Visitor for Completion<'_> {
+impl Visitor for PassedColumns<'_> {
     fn table(&mut self, table: &mut TableRef) {
         if let Some(guarded) = &mut table.guard {
-            guarded.columns = self
-                .usage
-                .columns
-                .iter()
-                .filter(|column| column.source == table.id)
-                .map(|column| column.position)
-                .collect();
-        }
-    }
-
-    fn query(&mut self, query: &mut Query) {
-        if let Body::Select(select) = &mut query.body {
-            self.complete_groups(select, &mut query.order_by);
-        }
-        query.walk(self);
-    }
-
-    fn select(&mut self, select: &mut Select) {
-        self.complete_groups(select, &mut []);
-        select.walk(self);
-    }
-}
-
-impl Completion<'_> {
-    /// Where a guarded table is grouped by its primary key, adds the other columns that are read from it.
-    fn complete_groups(&self, select: &mut Select, order_by: &mut [Ordering]) {
-        if !self.groups_by_key || select.group_by.is_empty() {
-            return;
-        }
-        let mut bare = BareColumns::default();
-        let outputs = select.outputs.iter_mut().map(|output| &mut output.expr);
-        outputs
-            .chain(&mut select.having)
-            .chain(order_by.iter_mut().map(|ordering| &mut ordering.key))
-            .for_each(|expr| bare.expr(expr));
-        let keys =
-            select.group_by.iter().map(|key| if let Expr::Ordinal(at) = key { &select.outputs[*at].expr } else { key });
-        let grouped: Vec<_> =
-            keys.filter_map(|key| if let Expr::Column(key) = key { Some(key) } else { None }).collect();
-        let is_guarded = |column: &ColumnRef| {
-            self.usage.tables.iter().any(|table| table.id == column.source && table.guard.is_some())
-        };
-        let follows_key = |column: &ColumnRef| {
-            let is_grouped = |position: &usize| {
-                grouped.iter().any(|key| (key.source, key.position, key.masked) == (column.source, *position, false))
-            };
-            let (key, data_type) = (&column.table.primary_key, &column.column().data_type);
-            let can_group = column.masked || data_type.kind != Kind::Json || data_type.name == "jsonb";
-            can_group
-                && !grouped.contains(&column)
-                && is_guarded(column)
-                && !key.is_empty()
-                && key.iter().all(is_grouped)
-        };
-        let added: Vec<_> = bare.0.into_iter().filter(follows_key).map(Expr::Column).collect();
-        select.group_by.extend(added);
-    }
-}
-
-/// The columns outside aggregates.
-#[derive(Default)]
-struct BareColumns(Vec<ColumnRef>);
-
-impl Visitor for BareColumns {
-    fn expr(&mut self, expr: &mut Expr) {
-        match expr {
-            Expr::Column(column) if !self.0.contains(column) => self.0.push(column.clone()),
-            Expr::Call(call) if call.is_aggregate() => {}
-            _ => expr.walk(self),
+            let read = self.0.columns.iter().filter(|column| column.source == table.id);
+            guarded.columns = read.map(|column| column.position).collect();
         }
     }
 }

@@ -1,7 +1,7 @@
-//! Views and saved queries, judged by binding their SQL.
+//! Views, judged by binding their definitions.
 
 use super::expose::Draft;
-use super::{Finding, Schema, Severity, Usage};
+use super::{Schema, Usage};
 use crate::bind;
 
 /// A wildcard exposes a view only if all that it reads is exposed without restriction.
@@ -54,11 +54,4 @@ pub fn judge(drafts: &mut [Draft<'_>], raw: &Schema) {
             drafts[at].hide(format!("the view {why}; name it to expose it"));
         }
     }
-}
-
-pub fn check_saved_queries(schema: &Schema) -> impl Iterator<Item = Finding> {
-    schema.rules.queries.iter().filter_map(|saved| {
-        let refusal = bind::saved(saved, &bind::sample_values(saved), schema).err()?;
-        Some(Finding { severity: Severity::Error, text: format!("saved query {} cannot run: {refusal}", saved.name) })
-    })
 }

@@ -7,7 +7,7 @@ mod refusal;
 mod table;
 
 pub use refusal::{Code, Missed, Refusal, Result, suggest};
-pub use table::{Heading, Page, Table};
+pub use table::{Heading, Page, TableWriter};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]

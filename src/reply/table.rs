@@ -27,7 +27,7 @@ pub struct Page {
     pub offset: Option<usize>,
 }
 
-pub struct Table<'a> {
+pub struct TableWriter<'a> {
     format: Format,
     headings: &'a [Heading],
     page: Page,
@@ -50,7 +50,7 @@ enum Stop {
     Bytes,
 }
 
-impl<'a> Table<'a> {
+impl<'a> TableWriter<'a> {
     pub fn new(
         format: Format,
         headings: &'a [Heading],
@@ -87,11 +87,7 @@ impl<'a> Table<'a> {
 
     /// One row more than the page, to learn whether it is the last.
     pub fn bounds(&self) -> Bounds {
-        Bounds {
-            timeout: self.limits.timeout,
-            rows: self.page.limit.saturating_add(1),
-            bytes: self.limits.max_output_bytes,
-        }
+        self.limits.bounds(self.page.limit.saturating_add(1))
     }
 
     /// Adds a row; returns whether more are wanted.
@@ -162,7 +158,7 @@ impl<'a> Table<'a> {
     }
 }
 
-impl RowSink for Table<'_> {
+impl RowSink for TableWriter<'_> {
     fn cell(&mut self, cell: Cell<'_>) {
         if self.stop.is_some() || self.rows() == self.page.limit {
             return;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::json_schema::{Definition, text};
 use crate::bind::input::Object;
-use crate::gateway::{Call, Freshness, View};
+use crate::gateway::{Call, Freshness, Snapshot};
 use crate::policy::{ExposedColumn, ExposedTable, Link};
 use crate::reply::{Answer, Format, Refusal, Result, document};
 
@@ -38,26 +38,28 @@ pub async fn run(call: &mut Call<'_, '_>, mut arguments: Object) -> Result<Answe
     let name = arguments.required_text("table");
     arguments.finish()?;
     let name = name?;
-    let (view, at) = call
+    let (snapshot, at) = call
         .resolve(Freshness::Recent, |schema| schema.tables.labelled(&name).map_err(|refusal| refusal.at("table")))
         .await?;
-    let entry = view.schema.table(at);
+    let entry = snapshot.schema.table(at);
     call.note(Some(&entry.label), None);
     let mut details = call.details(entry).await?;
     details.indexes.sort_by(|one, other| one.0.cmp(&other.0));
     details.constraints.sort_by(|one, other| one.definition.text.cmp(&other.definition.text));
-    let triggers = call.objects(&view, ObjectKind::Trigger, Some(&entry.table.name)).await?;
+    let triggers = call.objects(&snapshot, ObjectKind::Trigger, Some(&entry.table.name)).await?;
 
-    let keys = |links: &[Link]| links.iter().map(|link| key(&view, entry, link)).collect();
+    let keys = |links: &[Link]| links.iter().map(|link| key(&snapshot, entry, link)).collect();
     let indexes =
-        details.indexes.iter().filter(|(name, definition)| view.objects().shows_index(entry, name, definition));
-    let constraints =
-        details.constraints.iter().filter(|constraint| view.objects().shows_definition(entry, &constraint.definition));
+        details.indexes.iter().filter(|(name, definition)| snapshot.objects().shows_index(entry, name, definition));
+    let constraints = details
+        .constraints
+        .iter()
+        .filter(|constraint| snapshot.objects().shows_definition(entry, &constraint.definition));
     let mut parts: Vec<(&str, Value)> = vec![
         ("table", json!(entry.label)),
         ("kind", json!(entry.table.kind.label())),
         ("description", json!(entry.description)),
-        ("columns", entry.columns.iter().map(|exposed| column(&view, entry, exposed, &details)).collect()),
+        ("columns", entry.columns.iter().map(|exposed| column(&snapshot, entry, exposed, &details)).collect()),
         ("primary_key", json!(entry.primary_key().map(|key| entry.names(key)))),
         ("foreign_keys", keys(&entry.links)),
         ("referenced_by", keys(&entry.referrers)),
@@ -77,7 +79,7 @@ pub async fn run(call: &mut Call<'_, '_>, mut arguments: Object) -> Result<Answe
     Ok(Answer { text, rows: entry.columns.len() })
 }
 
-fn column(view: &View, entry: &ExposedTable, exposed: &ExposedColumn, details: &Details) -> Value {
+fn column(snapshot: &Snapshot, entry: &ExposedTable, exposed: &ExposedColumn, details: &Details) -> Value {
     let stored = entry.stored(exposed);
     let operators =
         exposed.operators.as_ref().map(|operators| operators.iter().map(|operator| operator.name()).collect::<Value>());
@@ -90,9 +92,9 @@ fn column(view: &View, entry: &ExposedTable, exposed: &ExposedColumn, details: &
     let default = details
         .defaults
         .iter()
-        .find(|(name, definition)| *name == *stored.name && view.objects().shows_definition(entry, definition));
+        .find(|(name, definition)| *name == *stored.name && snapshot.objects().shows_definition(entry, definition));
     column["type"] = Some(stored.data_type.name.as_str())
-        .filter(|name| !view.objects().mentions_hidden_table(name))
+        .filter(|name| !snapshot.objects().mentions_hidden_table(name))
         .unwrap_or("record")
         .into();
     column["default"] = json!(default.map(|(_, definition)| &definition.text));
@@ -100,8 +102,8 @@ fn column(view: &View, entry: &ExposedTable, exposed: &ExposedColumn, details: &
     column
 }
 
-fn key(view: &View, entry: &ExposedTable, link: &Link) -> Value {
-    let other = view.schema.table(link.other);
+fn key(snapshot: &Snapshot, entry: &ExposedTable, link: &Link) -> Value {
+    let other = snapshot.schema.table(link.other);
     json!({ "name": link.name, "columns": entry.names(&link.columns), "table": other.label, "table_columns": other.names(&link.other_columns) })
 }
 

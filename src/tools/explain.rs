@@ -19,11 +19,14 @@ pub fn definition() -> Definition {
 
 pub async fn run(call: &mut Call<'_, '_>, arguments: Object) -> Result<Answer> {
     let (sql, parameters) = query::read(arguments)?;
-    let (view, sealed, ..) = call.compile(Freshness::Usual, |schema| bind::query(&sql, &parameters, schema)).await?;
-    let tables = &view.schema.tables;
+    let (snapshot, sealed, ..) =
+        call.compile(Freshness::Usual, |schema| bind::query(&sql, &parameters, schema)).await?;
+    let tables = &snapshot.schema.tables;
     let label = |reference: &datagate_core::tree::TableRef| {
-        let entry =
-            tables.place_of(&reference.table.name).map(|at| view.schema.table(at)).filter(|entry| entry.explainable);
+        let entry = tables
+            .place_of(&reference.table.name)
+            .map(|at| snapshot.schema.table(at))
+            .filter(|entry| entry.explainable);
         let entry =
             entry.ok_or_else(|| Refusal::denied("A plan is not available for a table that the policy restricts."))?;
         Ok((emit::source_alias(reference.id, tables.dialect), entry.label.as_str()))

@@ -23,10 +23,10 @@ pub async fn run(call: &mut Call<'_, '_>, arguments: Object) -> Result<Answer> {
     let headings = Heading::all(&["name", "engine", "description", "reachable"]);
     let mut table = call.table(&headings, Page { limit: datasources.len(), offset: None });
     for (access, reachable) in datasources.iter().zip(reachable) {
-        let description = access.source.datasource.description.as_deref().map_or(Cell::Null, Cell::Text);
+        let description = access.upstream.datasource.description.as_deref().map_or(Cell::Null, Cell::Text);
         table.row([
             Cell::Text(access.name()),
-            Cell::Text(access.source.engine_name()),
+            Cell::Text(access.upstream.engine_name()),
             description,
             reachable.map_or(Cell::Null, Cell::Boolean),
         ]);
@@ -39,8 +39,8 @@ async fn is_reachable(access: &Access) -> Option<bool> {
     if !access.rules.exposes_anything() {
         return None;
     }
-    let answer = tokio::time::timeout(PING_TIME, access.source.backend.ping()).await;
-    let pool = access.source.backend.pool_status();
+    let answer = tokio::time::timeout(PING_TIME, access.upstream.backend.ping()).await;
+    let pool = access.upstream.backend.pool_status();
     // A pool that is merely busy is in touch with its server.
     Some(answer.map_or(pool.size == pool.max, |answer| answer.is_ok()))
 }

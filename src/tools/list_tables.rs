@@ -52,9 +52,10 @@ pub async fn run(call: &mut Call<'_, '_>, mut arguments: Object) -> Result<Answe
     )?;
     arguments.finish()?;
     let search = search.as_deref().map(Search::new).transpose()?;
-    let view = if call.access.rules.exposes_anything() { Some(call.view(Freshness::Recent).await?) } else { None };
-    if let (Listing::Objects(kind), Some(view)) = (listing, &view) {
-        let mut found = call.objects(view, kind, None).await?;
+    let snapshot =
+        if call.access.rules.exposes_anything() { Some(call.snapshot(Freshness::Recent).await?) } else { None };
+    if let (Listing::Objects(kind), Some(snapshot)) = (listing, &snapshot) {
+        let mut found = call.objects(snapshot, kind, None).await?;
         found.retain(|(name, object)| {
             search
                 .as_ref()
@@ -66,7 +67,7 @@ pub async fn run(call: &mut Call<'_, '_>, mut arguments: Object) -> Result<Answe
         });
         return write(call, &["name", "signature", "table", "description"], page, None, rows);
     }
-    let tables = view.as_ref().map_or(&[][..], |view| view.schema.tables.all());
+    let tables = snapshot.as_ref().map_or(&[][..], |snapshot| snapshot.schema.tables.all());
     let listed = tables.iter().filter(|entry| listing != Listing::Views || entry.table.kind.is_view());
     let hint = tables.is_empty().then_some(NOTHING_EXPOSED);
     let Some(search) = search else {

@@ -90,7 +90,7 @@ pub fn list(caller: &Caller) -> String {
 
 impl Tool {
     pub fn works_on(&self, access: &Access) -> bool {
-        let has_tables = access.source.backend.sql().is_some();
+        let has_tables = access.upstream.backend.sql().is_some();
         match self {
             Self::ListDatasources => true,
             Self::ListTables | Self::DescribeTable | Self::Select | Self::Search | Self::Aggregate => has_tables,

@@ -17,7 +17,7 @@ pub fn properties() -> Value {
 pub fn definition(datasources: &[&Access]) -> Definition {
     let description = match datasources {
         [only] => {
-            let dialect = match only.source.datasource.engine {
+            let dialect = match only.upstream.datasource.engine {
                 Engine::Postgres => "PostgreSQL",
                 Engine::Mysql => "MySQL/MariaDB",
                 Engine::Sqlite | Engine::Redis => "SQLite",

@@ -50,7 +50,7 @@ pub async fn run(call: &mut Call<'_, '_>, mut arguments: Object) -> Result<Answe
             offset: page.offset.max(Some(cursor)),
         };
     }
-    let Backend::Redis(store) = &call.access.source.backend else {
+    let Backend::Redis(store) = &call.access.upstream.backend else {
         return Err(Refusal::denied("The datasource is not available for this tool."));
     };
     let headings = Heading::all(command.columns());

@@ -1,7 +1,7 @@
 //! A saved query: a tool of the operator's own, with typed arguments.
 
 use datagate_core::catalog::Kind;
-use datagate_core::grammar::Family;
+use datagate_core::semantics::ValueRules;
 
 use super::json_schema::{Definition, described, plain};
 use crate::bind::input::{Object, scalar};
@@ -36,7 +36,7 @@ pub async fn run(call: &mut Call<'_, '_>, saved: &SavedQuery, mut arguments: Obj
     let read = |parameter: &Parameter| {
         let given = arguments.take_named(&parameter.name).ok_or_else(|| arguments.missing());
         // These rules spell a date without a time, which is how SQL compares it on every engine.
-        let target = Target { kind: traits(parameter.kind).2, enum_values: &[], family: Family::Mysql };
+        let target = Target { kind: traits(parameter.kind).2, enum_values: &[], rules: &ValueRules::STANDARD };
         let zoned =
             Target { kind: if target.kind == Kind::Timestamp { Kind::ZonedTimestamp } else { target.kind }, ..target };
         given

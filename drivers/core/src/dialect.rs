@@ -1,12 +1,15 @@
 //! How one engine's SQL differs from the shared emitter's.
 
 use crate::grammar::Grammar;
+use crate::semantics::Semantics;
 use crate::tree::Value;
 
 pub trait Dialect: Send + Sync {
     fn spelling(&self) -> &'static Spelling;
 
     fn grammar(&self) -> &'static Grammar;
+
+    fn semantics(&self) -> &'static Semantics;
 
     /// A template in which `{0}`, `{1}` and so on stand for the operands. It must be one self-contained term.
     fn idiom(&self, idiom: Idiom) -> &'static str;
@@ -48,8 +51,6 @@ pub struct Spelling {
     pub fence: &'static str,
     pub has_nulls_ordering: bool,
     pub has_full_text: bool,
-    /// Dates are kept as text or numbers, in any column.
-    pub has_untyped_dates: bool,
     /// Stands where a SELECT has no FROM.
     pub empty_from: &'static str,
     /// Put before each row of VALUES.

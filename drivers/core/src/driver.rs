@@ -45,19 +45,15 @@ pub struct Bounds {
 }
 
 impl Bounds {
+    /// The largest row that a driver may load. A wire format can be several times the size of the JSON.
     pub fn row_bytes(self) -> usize {
-        largest_row(self.bytes)
+        self.bytes.saturating_mul(2).max(1 << 20)
     }
 
     /// Slightly past the caller's own deadline, so that the engine's limit is only the backstop.
     pub fn engine_timeout_ms(self) -> u128 {
         self.timeout.as_millis() + 250
     }
-}
-
-/// The largest row that a driver may load for a reply. A wire format can be several times the size of the JSON.
-pub fn largest_row(reply_bytes: usize) -> usize {
-    reply_bytes.saturating_mul(2).max(1 << 20)
 }
 
 /// Which objects to list.

@@ -1,10 +1,11 @@
-//! What a dialect lets a caller write, as data: functions, types, operators and name rules.
+//! What a dialect lets a caller write, as data: functions, types and operators.
 //!
 //! Word lists are separated by white space. Functions are in lower case.
 
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
+/// Picks the parser, the corrections that it needs, and the way that outputs are named.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
     Postgres,
@@ -13,7 +14,6 @@ pub enum Family {
 }
 
 pub struct Grammar {
-    /// Picks the parser, and the rules for scope and output names.
     pub family: Family,
     pub functions: FunctionLists,
     /// Types that are emitted as they are written.
@@ -25,8 +25,6 @@ pub struct Grammar {
     pub keywords: &'static str,
     /// Infix and postfix operators, loosest first. One that is not here is refused.
     pub precedence: &'static [Level],
-    /// A name in a window's ORDER BY can be an output's alias.
-    pub windows_see_aliases: bool,
     pub index: OnceLock<HashMap<&'static str, Function>>,
 }
 

@@ -13,6 +13,7 @@ pub mod grammar;
 pub mod iso8601;
 pub mod password;
 pub mod pool;
+pub mod semantics;
 pub mod statements;
 pub mod tls;
 pub mod tree;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use datagate_core::address::Address;
 use datagate_core::dialect::Dialect;
-use datagate_core::driver::largest_row;
+use datagate_core::driver::Bounds;
 use datagate_core::error::{Error, Fault, Result};
 use datagate_core::pool::Connector;
 use datagate_core::statements::StatementCache;
@@ -38,6 +38,7 @@ pub struct Mysql {
     tls: Tls,
     /// The largest row that new connections accept. It grows with the largest reply that a policy allows.
     packet_limit: Arc<AtomicUsize>,
+    timeout_ms: u128,
 }
 
 pub struct MysqlSession {
@@ -58,25 +59,25 @@ fn refused(error: mysql_async::Error) -> Error {
     Error::with_causes(Fault::Unavailable, &error)
 }
 
-/// The first handshake compiles two regular expressions, which takes longer than connecting does. This starts on them
-/// meanwhile; without a thread, the handshake does it.
-fn prepare_version_patterns() {
+/// mysql_common compiles a regular expression in the first handshake, which takes longer than connecting does. This
+/// starts on it meanwhile; without a thread, the handshake does it.
+fn prepare_version_pattern() {
     let compile = || {
         let (none, capabilities, status) = (None::<&[u8]>, Default::default(), Default::default());
-        let packet = HandshakePacket::new(0, &[], 0, [0; 8], none, capabilities, 0, status, none);
-        (packet.maria_db_server_version_parsed(), packet.server_version_parsed())
+        HandshakePacket::new(0, &[], 0, [0; 8], none, capabilities, 0, status, none).maria_db_server_version_parsed()
     };
     drop(std::thread::Builder::new().spawn(compile));
 }
 
 impl Mysql {
-    /// `reply_bytes` is the largest reply that a policy allows so far.
-    pub fn new(address: &Address, reply_bytes: usize) -> Result<Self> {
-        prepare_version_patterns();
+    /// Sessions start out fit for the `usual` bounds, so that the first call needs no second connection or setting.
+    pub fn new(address: &Address, usual: Bounds) -> Result<Self> {
+        prepare_version_pattern();
         Ok(Self {
             address: address.clone(),
             tls: Tls::of(address, Mode::Allow)?,
-            packet_limit: Arc::new(largest_row(reply_bytes).max(LEAST_PACKET_LIMIT).into()),
+            packet_limit: Arc::new(usual.row_bytes().max(LEAST_PACKET_LIMIT).into()),
+            timeout_ms: usual.engine_timeout_ms(),
         })
     }
 
@@ -132,6 +133,14 @@ async fn identify(connection: &mut Conn) -> Result<(String, String, String, Opti
         .ok_or_else(|| Error::unavailable("the server did not say what it is"))
 }
 
+pub fn timeout_setting(is_mariadb: bool, milliseconds: u128) -> String {
+    if is_mariadb {
+        format!("max_statement_time = {milliseconds} / 1000")
+    } else {
+        format!("max_execution_time = {milliseconds}")
+    }
+}
+
 impl Connector for Mysql {
     type Connection = MysqlSession;
 
@@ -140,23 +149,24 @@ impl Connector for Mysql {
         let mut connection = self.open(packet_limit).await?;
         let (version, modes, server, database) = identify(&mut connection).await?;
         let modes: Vec<_> = KEPT_MODES.into_iter().filter(|kept| modes.split(',').any(|mode| mode == *kept)).collect();
+        let is_mariadb = version.contains("MariaDB");
         let settings = format!(
             "SET NAMES utf8mb4, sql_mode = '{}', time_zone = '+00:00', autocommit = 1, sql_auto_is_null = 0,
-               sql_select_limit = 18446744073709551615, group_concat_max_len = 67108864",
-            modes.join(",")
+               sql_select_limit = 18446744073709551615, group_concat_max_len = 67108864, {}",
+            modes.join(","),
+            timeout_setting(is_mariadb, self.timeout_ms)
         );
         // Sent apart, because an error in the second statement of a script is not reported until the next command.
         for setting in [&settings, "SET SESSION TRANSACTION READ ONLY"] {
             connection.query_drop(setting).await.map_err(refused)?;
         }
-        let is_mariadb = version.contains("MariaDB");
         Ok(MysqlSession {
             connection,
             dialect: if is_mariadb { MARIADB } else { MYSQL },
             is_mariadb,
             database: database.unwrap_or_default(),
             busy: false,
-            timeout_ms: 0,
+            timeout_ms: self.timeout_ms,
             statements: StatementCache::default(),
             server,
             packet_limit,
@@ -199,7 +209,8 @@ mod tests {
     async fn the_connection_itself_refuses_writes() {
         for url in ["DATAGATE_TEST_MYSQL_URL", "DATAGATE_TEST_MARIADB_URL"].into_iter().flat_map(std::env::var) {
             let address = Address::parse(url.split_once("://").unwrap().1).unwrap();
-            let mut session = Mysql::new(&address, 0).unwrap().connect().await.unwrap();
+            let bounds = Bounds { timeout: std::time::Duration::from_secs(5), rows: 1, bytes: 1 };
+            let mut session = Mysql::new(&address, bounds).unwrap().connect().await.unwrap();
             for write in ["DELETE FROM mysql.time_zone WHERE 0", "CREATE DATABASE datagate_written"] {
                 let error = session.connection.query_drop(write).await.unwrap_err();
                 assert_eq!(crate::errors::classify(error).detail, "MySQL: error 1792", "{write}");

@@ -2,9 +2,10 @@
 
 use datagate_core::dialect::{Dialect, Idiom, Period, Spelling};
 use datagate_core::grammar::Grammar;
+use datagate_core::semantics::Semantics;
 use datagate_core::tree::Value;
 
-use crate::grammar;
+use crate::{grammar, semantics};
 
 const SPELLING: Spelling = Spelling {
     engine: "mysql",
@@ -18,23 +19,34 @@ const SPELLING: Spelling = Spelling {
     empty_from: " FROM DUAL",
     has_nulls_ordering: false,
     has_full_text: false,
-    has_untyped_dates: false,
     row_keyword: "ROW",
 };
 
-pub static MYSQL: &dyn Dialect = &MysqlDialect(&SPELLING, &grammar::MYSQL);
-pub static MARIADB: &dyn Dialect =
-    &MysqlDialect(&Spelling { engine: "mariadb", row_keyword: "", ..SPELLING }, &grammar::MARIADB);
+pub static MYSQL: &dyn Dialect =
+    &MysqlDialect { spelling: &SPELLING, grammar: &grammar::MYSQL, semantics: &semantics::MYSQL };
+pub static MARIADB: &dyn Dialect = &MysqlDialect {
+    spelling: &Spelling { engine: "mariadb", row_keyword: "", ..SPELLING },
+    grammar: &grammar::MARIADB,
+    semantics: &semantics::MARIADB,
+};
 
-struct MysqlDialect(&'static Spelling, &'static Grammar);
+struct MysqlDialect {
+    spelling: &'static Spelling,
+    grammar: &'static Grammar,
+    semantics: &'static Semantics,
+}
 
 impl Dialect for MysqlDialect {
     fn spelling(&self) -> &'static Spelling {
-        self.0
+        self.spelling
     }
 
     fn grammar(&self) -> &'static Grammar {
-        self.1
+        self.grammar
+    }
+
+    fn semantics(&self) -> &'static Semantics {
+        self.semantics
     }
 
     fn idiom(&self, idiom: Idiom) -> &'static str {

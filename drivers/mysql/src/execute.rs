@@ -8,7 +8,7 @@ use datagate_core::error::{Error, Fault, Result};
 use mysql_async::prelude::Queryable;
 use mysql_async::{Params, Row, Statement, Value};
 
-use crate::connect::MysqlSession;
+use crate::connect::{MysqlSession, timeout_setting};
 use crate::errors::{classify, spoils_answer};
 use crate::{catalog, details, values};
 
@@ -44,12 +44,8 @@ impl Session for MysqlSession {
 }
 
 impl MysqlSession {
-    fn timeout_setting(&self, milliseconds: u128) -> String {
-        if self.is_mariadb {
-            format!("SET max_statement_time = {milliseconds} / 1000")
-        } else {
-            format!("SET max_execution_time = {milliseconds}")
-        }
+    fn set_timeout(&self, milliseconds: u128) -> String {
+        format!("SET {}", timeout_setting(self.is_mariadb, milliseconds))
     }
 
     async fn prepared(&mut self, sql: String) -> Result<Statement> {
@@ -66,7 +62,7 @@ impl MysqlSession {
     async fn execute(&mut self, request: Request<'_>, sink: &mut dyn RowSink) -> Result<()> {
         let timeout_ms = request.bounds.engine_timeout_ms();
         if self.timeout_ms != timeout_ms {
-            self.connection.query_drop(self.timeout_setting(timeout_ms)).await.map_err(classify)?;
+            self.connection.query_drop(self.set_timeout(timeout_ms)).await.map_err(classify)?;
             self.timeout_ms = timeout_ms;
         }
         let emit::Statement { mut sql, parameters, .. } = emit::statement(request.query, self.dialect, Values::Bound);
@@ -115,8 +111,9 @@ impl MysqlSession {
         statements: &[String],
         mut take: impl FnMut(usize, Fields<'_>) + Send,
     ) -> Result<()> {
-        let script = format!("{};{}", self.timeout_setting(CATALOG_TIME.as_millis()), statements.join(";"));
-        (self.timeout_ms, self.busy) = (CATALOG_TIME.as_millis(), true);
+        let [raise, restore] = [CATALOG_TIME.as_millis(), self.timeout_ms].map(|time| self.set_timeout(time));
+        let script = format!("{raise};{};{restore}", statements.join(";"));
+        self.busy = true;
         let mut results = self.connection.query_iter(script).await.map_err(classify)?;
         // `for_each` would skip the error of a later statement, and leave a part of the answer looking whole.
         results.next().await.map_err(classify)?;
@@ -125,6 +122,7 @@ impl MysqlSession {
                 take(statement, Fields(&row));
             }
         }
+        results.next().await.map_err(classify)?;
         results.drop_result().await.map_err(classify)?;
         self.busy = false;
         Ok(())

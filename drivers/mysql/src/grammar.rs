@@ -36,7 +36,6 @@ pub static MYSQL: Grammar = grammar(
         "any_value bin_to_uuid format_bytes grouping is_uuid json_schema_valid json_storage_size regexp_like uuid_to_bin"
     ),
     "cume_dist dense_rank first_value lag last_value lead nth_value ntile percent_rank rank row_number",
-    false,
 );
 
 pub static MARIADB: Grammar = grammar(
@@ -46,10 +45,9 @@ pub static MARIADB: Grammar = grammar(
     ),
     "cume_dist dense_rank first_value lag last_value lead median nth_value ntile percent_rank percentile_cont
     percentile_disc rank row_number",
-    true,
 );
 
-const fn grammar(scalar: &'static str, window: &'static str, windows_see_aliases: bool) -> Grammar {
+const fn grammar(scalar: &'static str, window: &'static str) -> Grammar {
     Grammar {
         family: Family::Mysql,
         functions: FunctionLists {
@@ -82,7 +80,6 @@ const fn grammar(scalar: &'static str, window: &'static str, windows_see_aliases
             minute_second hour_microsecond hour_second hour_minute day_microsecond day_second day_minute day_hour
             year_month date time datetime ascii binary latin1 utf8 utf8mb3 utf8mb4",
         precedence: PRECEDENCE,
-        windows_see_aliases,
         index: OnceLock::new(),
     }
 }

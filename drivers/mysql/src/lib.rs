@@ -7,6 +7,7 @@ mod dialect;
 mod errors;
 mod execute;
 mod grammar;
+mod semantics;
 mod values;
 
 pub use connect::Mysql;

@@ -2,6 +2,7 @@
 
 use datagate_core::dialect::{Dialect, Idiom, JsonStep, Period, Spelling};
 use datagate_core::grammar::Grammar;
+use datagate_core::semantics::Semantics;
 use datagate_core::tree::Value;
 
 pub static DIALECT: &dyn Dialect = &PostgresDialect;
@@ -28,13 +29,16 @@ impl Dialect for PostgresDialect {
             empty_from: "",
             has_nulls_ordering: true,
             has_full_text: true,
-            has_untyped_dates: false,
             row_keyword: "",
         }
     }
 
     fn grammar(&self) -> &'static Grammar {
         &crate::grammar::GRAMMAR
+    }
+
+    fn semantics(&self) -> &'static Semantics {
+        &crate::semantics::SEMANTICS
     }
 
     fn idiom(&self, idiom: Idiom) -> &'static str {

@@ -132,6 +132,5 @@ pub static GRAMMAR: Grammar = Grammar {
         Level::prefix(&["-", "+"]),
         Level::infix(&["::", "OVERLAPS"]),
     ],
-    windows_see_aliases: false,
     index: OnceLock::new(),
 };

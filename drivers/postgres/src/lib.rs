@@ -8,6 +8,7 @@ mod errors;
 mod execute;
 mod grammar;
 mod parameters;
+mod semantics;
 mod session;
 mod transport;
 mod values;

@@ -2,6 +2,7 @@
 
 use datagate_core::dialect::{Dialect, Idiom, Period, Spelling};
 use datagate_core::grammar::Grammar;
+use datagate_core::semantics::Semantics;
 
 pub static DIALECT: &dyn Dialect = &SqliteDialect;
 
@@ -21,13 +22,16 @@ impl Dialect for SqliteDialect {
             empty_from: "",
             has_nulls_ordering: true,
             has_full_text: false,
-            has_untyped_dates: true,
             row_keyword: "",
         }
     }
 
     fn grammar(&self) -> &'static Grammar {
         &crate::grammar::GRAMMAR
+    }
+
+    fn semantics(&self) -> &'static Semantics {
+        &crate::semantics::SEMANTICS
     }
 
     // The 'auto' modifier reads a number as a Julian day or a Unix time, by its size.

@@ -55,6 +55,5 @@ pub static GRAMMAR: Grammar = Grammar {
         Level::infix(&["COLLATE"]),
         Level::prefix(&["-", "+", "~"]),
     ],
-    windows_see_aliases: false,
     index: OnceLock::new(),
 };

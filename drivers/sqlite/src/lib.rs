@@ -13,6 +13,7 @@ mod functions;
 mod grammar;
 mod read_only;
 mod sample;
+mod semantics;
 
 pub use connect::Sqlite;
 pub use dialect::DIALECT;

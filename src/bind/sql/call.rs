@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use datagate_core::dialect::Idiom;
-use datagate_core::grammar::{Class, Family};
+use datagate_core::grammar::Class;
+use datagate_core::semantics::Construct;
 use datagate_core::tree::{Call, Callee, Expr, Form, Frame, FrameBound, Ordering, Value, Window};
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments};
 
@@ -11,19 +12,6 @@ use super::respell::COMPOUND_EXTRACT;
 use super::scope::Clause;
 use super::{BYTES_A_NODE, Binder, refuse_if, unsupported};
 use crate::reply::{Refusal, Result, suggest};
-
-/// PostgreSQL cannot infer a parameter's type from these.
-const TAKE_ANY_TYPE: [&str; 9] = [
-    "concat",
-    "concat_ws",
-    "format",
-    "json_build_array",
-    "json_build_object",
-    "jsonb_build_array",
-    "jsonb_build_object",
-    "to_json",
-    "to_jsonb",
-];
 
 fn type_as_text(argument: &mut Expr) {
     if matches!(argument, Expr::Parameter(_, Value::Text(_) | Value::Null)) {
@@ -39,9 +27,10 @@ pub fn unlisted(hint: Option<String>) -> Refusal {
 impl<'a> Binder<'a> {
     pub(super) fn callee(&mut self, name: &'a ast::ObjectName) -> Result<Callee> {
         let parts: Vec<_> = self.parts(name)?.into_iter().map(|part| self.fold(part)).collect();
+        let function_schema = self.schema.tables.dialect.spelling().function_schema.strip_suffix('.');
         let bare = match parts.as_slice() {
             [bare] => Some(bare),
-            [schema, bare] if self.family == Family::Postgres && schema == "pg_catalog" => Some(bare),
+            [schema, bare] if function_schema == Some(schema) => Some(bare),
             _ => None,
         };
         if let Some(function) = bare.and_then(|bare| self.grammar.function(&bare.to_ascii_lowercase())) {
@@ -92,8 +81,7 @@ impl<'a> Binder<'a> {
         }
         call.distinct = matches!(duplicate_treatment, Some(ast::DuplicateTreatment::Distinct));
         call.arguments = self.arguments(class, arguments)?;
-        if self.family == Family::Postgres
-            && matches!(call.callee, Callee::Listed(function) if TAKE_ANY_TYPE.contains(&function.name))
+        if matches!(call.callee, Callee::Listed(function) if self.semantics.values.take_any_type.contains(&function.name))
         {
             call.arguments.iter_mut().for_each(type_as_text);
         }
@@ -133,7 +121,7 @@ impl<'a> Binder<'a> {
                     if matches!(
                         operator,
                         ast::FunctionArgOperator::RightArrow | ast::FunctionArgOperator::Assignment
-                    ) && self.family == Family::Postgres =>
+                    ) && self.semantics.has(Construct::NamedArgument) =>
                 {
                     (Some(self.keyword(&name.value)?), arg)
                 }
@@ -214,7 +202,7 @@ impl<'a> Binder<'a> {
     /// MariaDB looks for a name in a window's ORDER BY among the aliases first.
     fn aliased_in_window(&self, key: &ast::Expr) -> Option<&'a ast::Expr> {
         let ast::Expr::Identifier(name) = key else { return None };
-        self.scopes.last().filter(|_| self.grammar.windows_see_aliases)?.projection.iter().find_map(|output| {
+        self.scopes.last().filter(|_| self.semantics.names.windows_see_aliases)?.projection.iter().find_map(|output| {
             match output {
                 ast::SelectItem::ExprWithAlias { expr, alias } if self.same(&alias.value, &name.value) => Some(expr),
                 _ => None,

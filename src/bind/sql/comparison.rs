@@ -1,7 +1,6 @@
 //! Comparisons, where a column gives its type to the values that it meets.
 
 use datagate_core::catalog::Kind;
-use datagate_core::grammar::Family;
 use datagate_core::tree::{Comparison, Expr, Value, Visitor};
 use sqlparser::ast;
 
@@ -57,8 +56,9 @@ impl<'a> Binder<'a> {
         let kind = kind_of(operand);
         let can_bind = |value: &Expr| match (kind, value) {
             (Some(kind), Expr::Literal(Value::Integer(_))) => kind.is_number(),
-            // MySQL would convert a bound text by the column's type, and a literal one by its own rules.
-            (Some(kind), Expr::Literal(Value::Text(_))) => kind == Kind::Text || self.family != Family::Mysql,
+            (Some(kind), Expr::Literal(Value::Text(_))) => {
+                kind == Kind::Text || self.semantics.values.binds_text_as_literal
+            }
             _ => false,
         };
         let binds = matches!(self.clause(), Clause::Where | Clause::On)
@@ -73,7 +73,7 @@ impl<'a> Binder<'a> {
                 Expr::Parameter(number, given) => {
                     let typed = kind.filter(|kind| kind.is_number() || matches!(kind, Kind::Boolean | Kind::Bytes));
                     if let (Some(kind), Some(Argument::Text(text))) = (typed, self.arguments.get(*number)) {
-                        *given = Target { kind, enum_values: &[], family: self.family }
+                        *given = Target { kind, enum_values: &[], rules: &self.semantics.values }
                             .convert(text)
                             .map_err(|refusal| refusal.at(format!("params[{number}]")))?;
                         // With its new type it is no longer the parameter that other places know by this number.
@@ -109,10 +109,10 @@ impl<'a> Binder<'a> {
         })
     }
 
-    /// SQLite never finds a text equal to a computed number, and arguments are advertised as strings.
+    /// Arguments are advertised as strings, which some engines never find equal to a computed number.
     fn numeric_text(&self, operand: &Expr, value: &Expr) -> Option<Value> {
-        let (Family::Sqlite, None | Some(Kind::Untyped), Expr::Parameter(number, _)) =
-            (self.family, kind_of(operand), value)
+        let (false, None | Some(Kind::Untyped), Expr::Parameter(number, _)) =
+            (self.semantics.values.compares_text_to_numbers, kind_of(operand), value)
         else {
             return None;
         };

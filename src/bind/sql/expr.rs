@@ -1,6 +1,6 @@
 //! Expressions other than operators and calls.
 
-use datagate_core::grammar::Family;
+use datagate_core::semantics::Construct;
 use datagate_core::tree::{Expr, Form, List};
 use sqlparser::ast::{self, Expr as Node};
 
@@ -86,7 +86,7 @@ impl<'a> Binder<'a> {
                 }
             }
             Node::Extract { field, syntax: ast::ExtractSyntax::From, expr } => {
-                refuse_if(self.family == Family::Sqlite, "EXTRACT in this dialect", "Use strftime().")?;
+                refuse_if(!self.semantics.has(Construct::Extract), "EXTRACT in this dialect", "Use strftime().")?;
                 self.form(Form::Extract, Some(self.keyword(&field.to_string())?), &[expr])
             }
             Node::Ceil { expr, field: ast::CeilFloorKind::DateTimeField(ast::DateTimeField::NoDateTime) } => {
@@ -137,7 +137,7 @@ impl<'a> Binder<'a> {
             Node::Exists { subquery, negated } => Ok(Expr::Exists(self.subquery(subquery)?).negated_if(*negated)),
             Node::Subquery(query) => self.subquery(query).map(Expr::Subquery),
             Node::Tuple(items) => Ok(Expr::List(List::Tuple, self.list(items)?)),
-            Node::Array(ast::Array { elem, named: _ }) if self.family == Family::Postgres => {
+            Node::Array(ast::Array { elem, named: _ }) if self.semantics.has(Construct::Arrays) => {
                 Ok(Expr::List(List::Array, self.list(elem)?))
             }
             Node::Interval(ast::Interval {
@@ -147,7 +147,11 @@ impl<'a> Binder<'a> {
                 last_field: None,
                 fractional_seconds_precision: None,
             }) => {
-                refuse_if(self.family == Family::Sqlite, "INTERVAL in this dialect", "Use date(x, '+1 day').")?;
+                refuse_if(
+                    !self.semantics.has(Construct::Interval),
+                    "INTERVAL in this dialect",
+                    "Use date(x, '+1 day').",
+                )?;
                 let unit = leading_field.as_ref().map(|field| self.keyword(&field.to_string())).transpose()?;
                 Ok(Expr::Interval(Box::new(self.expr(value)?), unit))
             }
@@ -221,7 +225,7 @@ impl<'a> Binder<'a> {
         });
         match (side, what, after_comma) {
             (None, None, others) => self.builtin(
-                if self.family == Family::Postgres { "btrim" } else { "trim" },
+                if self.grammar.function("btrim").is_some() { "btrim" } else { "trim" },
                 operand,
                 others.unwrap_or_default(),
             ),
@@ -233,7 +237,7 @@ impl<'a> Binder<'a> {
 
     /// Subscripts. A field after a value is refused, since PostgreSQL also reads `(value).name` as a call.
     fn access(&mut self, root: &'a Node, chain: &'a [ast::AccessExpr]) -> Result<Expr> {
-        refuse_if(self.family != Family::Postgres, "subscripts in this dialect", "Use a JSON function.")?;
+        refuse_if(!self.semantics.has(Construct::Arrays), "subscripts in this dialect", "Use a JSON function.")?;
         let name = |access: &'a ast::AccessExpr| {
             if let ast::AccessExpr::Dot(Node::Identifier(name)) = access { Some(name) } else { None }
         };

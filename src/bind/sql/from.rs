@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use datagate_core::catalog::Name;
-use datagate_core::grammar::Family;
+use datagate_core::semantics::Case;
 use datagate_core::tree::{Source, SourceId};
 use sqlparser::ast::{self, Ident, TableFactor};
 
@@ -100,7 +100,7 @@ impl<'a> Binder<'a> {
             return Ok((source, self.derived_names(id, &columns, alias, Some(ident))?));
         }
         let tables = &self.schema.tables;
-        let Some(at) = tables.resolve(schema.as_deref(), &name, self.family == Family::Postgres) else {
+        let Some(at) = tables.resolve(schema.as_deref(), &name, self.semantics.names.case == Case::Lowered) else {
             let label = schema.map_or_else(|| name.to_string(), |schema| format!("{schema}.{name}"));
             return Err(Refusal::no_table(
                 &label,
@@ -108,8 +108,7 @@ impl<'a> Binder<'a> {
             ));
         };
         let entry = self.schema.table(at);
-        // A column with filter_operators is absent here, since SQL could test it in any way.
-        let columns = entry.columns.iter().filter(|column| column.operators.is_none()).map(|column| {
+        let columns = entry.sql_columns().map(|column| {
             let stored = entry.stored(column);
             Item { in_star: !stored.outside_star, ..Item::new((&*stored.name).into(), entry.read(id, column)) }
         });
@@ -125,8 +124,8 @@ impl<'a> Binder<'a> {
         name: Option<&'a Ident>,
     ) -> Result<Names<'a>> {
         let mut columns: Vec<_> = outputs.iter().map(|output| output.seen_through(id)).collect();
-        if self.family == Family::Sqlite {
-            // SQLite renames a subquery's repeated columns, so the name means the first.
+        if self.semantics.names.first_match_wins {
+            // The engine renames a subquery's repeated columns, so the name means the first.
             let mut seen = std::collections::HashMap::new();
             for column in &mut columns {
                 let repeats =

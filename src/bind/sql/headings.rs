@@ -37,10 +37,12 @@ impl<'a> Binder<'a> {
     ) -> Cow<'a, str> {
         let mut heart = unwrapped(expr);
         // MySQL's parser drops a plus sign.
-        while let (Family::Mysql, ast::Expr::UnaryOp { op: ast::UnaryOperator::Plus, expr }) = (self.family, heart) {
+        while let (Family::Mysql, ast::Expr::UnaryOp { op: ast::UnaryOperator::Plus, expr }) =
+            (self.grammar.family, heart)
+        {
             heart = unwrapped(expr);
         }
-        if let (Family::Mysql, ast::Expr::Value(literal)) = (self.family, heart) {
+        if let (Family::Mysql, ast::Expr::Value(literal)) = (self.grammar.family, heart) {
             match &literal.value {
                 ast::Value::Number(digits, _) => return digits.as_str().into(),
                 ast::Value::Null => return "NULL".into(),
@@ -52,7 +54,7 @@ impl<'a> Binder<'a> {
             ast::Expr::CompoundIdentifier(parts) => parts.last(),
             _ => None,
         };
-        match (self.family, column, &item.expr) {
+        match (self.grammar.family, column, &item.expr) {
             (Family::Postgres, _, Expr::Subquery(_)) => item.name.clone(),
             (Family::Postgres, ..) => self.figure(expr).unwrap_or_else(|| weak_name(&item.expr).to_owned().into()),
             (Family::Mysql, Some(name), _) => name.value.as_str().into(),

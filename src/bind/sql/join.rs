@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use datagate_core::grammar::{Family, Function};
+use datagate_core::semantics::SharedColumns;
 use datagate_core::tree::{Comparison, Expr, Join, JoinKind, Source};
 use sqlparser::ast::{self, JoinConstraint, JoinOperator};
 use sqlparser::tokenizer::Token;
@@ -14,8 +15,8 @@ use crate::reply::{Refusal, Result};
 
 const MOST_JOINS: usize = 200;
 
-/// SQLite resolves ON as it does WHERE, so its conditions wait until the whole FROM and the outputs are known. There is
-/// one for each join, in the order that the joins were completed.
+/// The ON conditions that wait until the whole FROM and the outputs are known: a place for each join, in the order that
+/// the joins were completed.
 pub type Late<'a> = Vec<Option<&'a ast::Expr>>;
 
 impl<'a> Binder<'a> {
@@ -23,8 +24,10 @@ impl<'a> Binder<'a> {
     pub(super) fn from(&mut self, from: &'a [ast::TableWithJoins]) -> Result<(Vec<Source>, Late<'a>)> {
         let (mut sources, mut late) = (vec![], vec![]);
         for entry in from {
-            // For SQLite a comma is a join like any other, and binds as tightly.
-            let left = (self.family == Family::Sqlite)
+            let left = self
+                .semantics
+                .joins
+                .comma_is_join
                 .then(|| sources.pop())
                 .flatten()
                 .map(|source| (source, std::mem::take(&mut self.scope().names)));
@@ -92,8 +95,8 @@ impl<'a> Binder<'a> {
         };
         let (names, mut on) = self.merge(kind, left_names, right_names, &shared)?;
         let written = if let JoinConstraint::On(condition) = constraint { Some(condition) } else { None };
-        late.push(written.filter(|_| self.family == Family::Sqlite));
-        if written.is_some() && self.family != Family::Sqlite {
+        late.push(written.filter(|_| self.semantics.joins.on_is_resolved_late));
+        if written.is_some() && !self.semantics.joins.on_is_resolved_late {
             self.scope().names = names.clone();
             on = self.condition(Clause::On, written)?;
         } else if on.is_none() && matches!(constraint, JoinConstraint::Natural) {
@@ -105,7 +108,7 @@ impl<'a> Binder<'a> {
 
     /// After a join without ON, the parser nests the joins that follow as if they were in parentheses. MySQL does not.
     fn continues_run(&self, joins: &ast::TableWithJoins) -> Result<bool> {
-        if self.family != Family::Mysql {
+        if self.grammar.family != Family::Mysql {
             return Ok(false);
         }
         if let ast::TableFactor::Table { name, .. } = &joins.relation
@@ -146,7 +149,7 @@ impl<'a> Binder<'a> {
     ) -> Result<(Names<'a>, Option<Expr>)> {
         let find = |side: &Names<'a>, name: &str| {
             let first = side.columns.iter().position(|item| self.same(&item.name, name));
-            if self.family != Family::Sqlite {
+            if !self.semantics.names.first_match_wins {
                 self.only(&side.columns, name)?;
             }
             first.ok_or_else(|| self.missing_column(name, &side.relations))
@@ -165,9 +168,10 @@ impl<'a> Binder<'a> {
             )),
             JoinKind::Inner | JoinKind::Left | JoinKind::Cross => Rc::clone(&left.columns[pair[0]]),
         };
-        // MySQL runs a right join as the mirrored left join, and lists the columns so.
-        let first = usize::from(self.family == Family::Mysql && kind == JoinKind::Right && !pairs.is_empty());
-        if self.family == Family::Mysql {
+        let order = self.semantics.joins.shared_columns;
+        let first =
+            usize::from(order == SharedColumns::FirstInTableOrder && kind == JoinKind::Right && !pairs.is_empty());
+        if order == SharedColumns::FirstInTableOrder {
             pairs.sort_by_key(|pair| pair[first]);
         }
         let pair_at = |side: usize, at: usize| pairs.iter().find(|pair| pair[side] == at);
@@ -178,7 +182,7 @@ impl<'a> Binder<'a> {
                 .filter(move |(at, _)| pair_at(side, *at).is_none())
                 .map(|(_, item)| Rc::clone(item))
         };
-        let columns = if self.family == Family::Sqlite {
+        let columns = if order == SharedColumns::InPlace {
             let in_place = left
                 .columns
                 .iter()

@@ -3,6 +3,7 @@
 use datagate_core::catalog::Kind;
 use datagate_core::cell::from_hex;
 use datagate_core::grammar::Family;
+use datagate_core::semantics::Construct;
 use datagate_core::tree::{CastType, Digits, Expr, Value};
 use sqlparser::ast::{self, Value as Written};
 
@@ -31,7 +32,7 @@ impl<'a> Binder<'a> {
             }
             // The tokenizer gives the same token for 0x1F and x'1F', which no engine takes for quite the same thing.
             Written::HexStringLiteral(digits) => {
-                match (self.family, self.text.between(literal.span.start, literal.span.end).starts_with('0')) {
+                match (self.grammar.family, self.text.between(literal.span.start, literal.span.end).starts_with('0')) {
                     (Family::Postgres | Family::Sqlite, true) => {
                         Value::Integer(i64::from_str_radix(digits, 16).map_err(|_| malformed())?)
                     }
@@ -69,7 +70,7 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn string(&self, literal: &ast::ValueWithSpan) -> Result<String> {
-        let text = match (&literal.value, self.family) {
+        let text = match (&literal.value, self.grammar.family) {
             (
                 Written::SingleQuotedString(text)
                 | Written::DoubleQuotedString(text)
@@ -103,7 +104,7 @@ impl<'a> Binder<'a> {
         let cast = self.cast_type(data_type)?;
         let is_dated = matches!(cast, CastType::Listed { name: "date" | "time" | "timestamp", .. });
         refuse_if(
-            self.family == Family::Sqlite || (self.family == Family::Mysql && !is_dated),
+            !(self.semantics.has(Construct::TypedString) || (is_dated && self.semantics.has(Construct::TypedDate))),
             "a type's name before a string",
             "Use a plain string, or AS before an alias.",
         )?;
@@ -151,7 +152,7 @@ impl<'a> Binder<'a> {
             items.filter_map(|item| if let Expr::Column(column) = &item.expr { Some(column) } else { None });
         let found = columns.find(|column| {
             let data_type = &column.column().data_type;
-            self.family == Family::Postgres
+            self.semantics.has(Construct::CastToUserType)
                 && !column.masked
                 && matches!(data_type.kind, Kind::Enum | Kind::Array | Kind::Text)
                 && is_meant(&data_type.name)

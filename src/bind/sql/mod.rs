@@ -21,11 +21,12 @@ mod tokens;
 use std::collections::HashSet;
 
 use datagate_core::grammar::{Family, Grammar};
+use datagate_core::semantics::Semantics;
 use datagate_core::tree::{Expr, Query, Value};
 use sqlparser::ast;
 use sqlparser::tokenizer::Location;
 
-use super::{Argument, Bound, Ids, check_complexity, family, row_cap};
+use super::{Argument, Bound, Ids, check_complexity, row_cap};
 use crate::policy::Schema;
 use crate::reply::{Heading, Page, Refusal, Result};
 use parse::Text;
@@ -77,6 +78,10 @@ pub fn view(definition: &str, raw: &Schema) -> Option<Query> {
     binder.unused_windows.is_empty().then_some(query)
 }
 
+fn family(schema: &Schema) -> Family {
+    schema.tables.dialect.grammar().family
+}
+
 fn place(location: Location) -> String {
     format!("line {}, column {}", location.line.max(1), location.column.max(1))
 }
@@ -94,7 +99,7 @@ fn refuse_if(present: bool, construct: &'static str, instead: &'static str) -> R
 struct Binder<'a> {
     schema: &'a Schema,
     grammar: &'static Grammar,
-    family: Family,
+    semantics: &'static Semantics,
     text: &'a Text<'a>,
     arguments: &'a [Argument],
     ids: Ids,
@@ -115,11 +120,10 @@ struct Binder<'a> {
 
 impl<'a> Binder<'a> {
     fn new(schema: &'a Schema, text: &'a Text<'a>, arguments: &'a [Argument]) -> Self {
-        let grammar = schema.tables.dialect.grammar();
         Self {
             schema,
-            grammar,
-            family: grammar.family,
+            grammar: schema.tables.dialect.grammar(),
+            semantics: schema.semantics(),
             text,
             arguments,
             ids: Ids::default(),

@@ -88,10 +88,11 @@ impl<'a> Binder<'a> {
                 pieces.push(piece);
                 continue;
             };
-            let is_negated_glob = self.family == Family::Sqlite && matches!(node, Node::RLike { regexp: false, .. });
+            let is_negated_glob =
+                self.grammar.family == Family::Sqlite && matches!(node, Node::RLike { regexp: false, .. });
             let symbol = if is_negated_glob { "GLOB".into() } else { symbol };
             let listed = if left.is_some() { self.grammar.infix(&symbol) } else { self.grammar.prefix(&symbol) };
-            let (symbol, power) = listed.ok_or_else(|| match (self.family, &*symbol) {
+            let (symbol, power) = listed.ok_or_else(|| match (self.grammar.family, &*symbol) {
                 (Family::Mysql, "||") => {
                     unsupported("||, whose meaning depends on a server setting", "Use CONCAT() or OR.")
                 }
@@ -126,13 +127,13 @@ impl<'a> Binder<'a> {
                     !is_logical && !matches!(symbol, "+" | "-" | "*" | "/" | "%"),
                 );
                 // MySQL's BETWEEN ends in a whole predicate.
-                let takes_its_own_level = binder.family == Family::Mysql && symbol == "BETWEEN";
+                let takes_its_own_level = binder.grammar.family == Family::Mysql && symbol == "BETWEEN";
                 let right =
                     has_right.then(|| binder.climb(pieces, power - usize::from(takes_its_own_level))).transpose()?;
                 // For SQLite the NULL of IS NULL is an operand, which a tighter operator would take.
                 let is_followed = matches!(pieces.peek(), Some(Piece::Operator { power: next, .. }) if *next > power);
                 refuse_if(
-                    is_followed && symbol == "IS" && binder.family == Family::Sqlite,
+                    is_followed && symbol == "IS" && binder.grammar.family == Family::Sqlite,
                     "an operator after IS NULL",
                     "Add parentheses.",
                 )?;
@@ -153,7 +154,7 @@ impl<'a> Binder<'a> {
         let plain = |left, symbol, right| Expr::Infix(Box::new(left), symbol, Box::new(right));
         let comparison = Comparison::ALL.into_iter().find(|comparison| comparison.symbol() == symbol);
         Ok(match (node, left, symbol) {
-            (_, Expr::And(mut all), "AND" | "&&") if symbol == "AND" || self.family == Family::Mysql => {
+            (_, Expr::And(mut all), "AND" | "&&") if symbol == "AND" || self.grammar.family == Family::Mysql => {
                 all.push(right);
                 Expr::And(all)
             }
@@ -161,7 +162,9 @@ impl<'a> Binder<'a> {
                 any.push(right);
                 Expr::Or(any)
             }
-            (_, left, "AND" | "&&") if symbol == "AND" || self.family == Family::Mysql => Expr::And(vec![left, right]),
+            (_, left, "AND" | "&&") if symbol == "AND" || self.grammar.family == Family::Mysql => {
+                Expr::And(vec![left, right])
+            }
             (_, left, "OR") => Expr::Or(vec![left, right]),
             (Node::Between { expr: _, negated, low, high: _ }, left, _) => {
                 let low = self.value(low)?;

@@ -2,7 +2,6 @@
 
 use std::rc::Rc;
 
-use datagate_core::grammar::Family;
 use datagate_core::tree::{self, Body, Expr, Output, Query, Select, SetOperator, Source, SourceId, Value};
 use sqlparser::ast;
 
@@ -136,7 +135,7 @@ impl<'a> Binder<'a> {
             return Err(Refusal::invalid("Two CTEs have the same name."));
         }
         // Where a CTE can see itself, its name and its later siblings' must not fall through to a table.
-        let sees_itself = *recursive || self.family == Family::Sqlite;
+        let sees_itself = *recursive || self.semantics.names.ctes_see_themselves;
         if sees_itself {
             self.ctes.append(&mut declared);
         }
@@ -225,8 +224,8 @@ impl<'a> Binder<'a> {
             return Err(Refusal::invalid("The rows of VALUES are empty, or of different lengths."));
         }
         let fields: Vec<_> = (0..width).map(|_| self.ids.field()).collect();
-        let name =
-            |at: usize| if self.family == Family::Mysql { format!("column_{at}") } else { format!("column{}", at + 1) };
+        let (prefix, first) = self.semantics.names.values_columns;
+        let name = |at: usize| format!("{prefix}{}", first + at);
         let mut columns =
             fields.iter().enumerate().map(|(at, field)| Item::new(name(at).into(), Expr::Alias(*field))).collect();
         let id = self.ids.source();
@@ -258,7 +257,7 @@ impl<'a> Binder<'a> {
 
     fn output_key(&mut self, key: &'a ast::Expr, body: &'a ast::SetExpr) -> Result<Expr> {
         match key {
-            _ if self.family != Family::Sqlite || self.names_an_output(key) => self.order_key(key),
+            _ if !self.semantics.names.matches_sort_keys_loosely || self.names_an_output(key) => self.order_key(key),
             ast::Expr::Collate { expr, collation } => {
                 self.output_key(expr, body).and_then(|key| self.collate(key, collation))
             }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::rc::Rc;
 
 use datagate_core::catalog::{Kind, Name};
-use datagate_core::grammar::Family;
+use datagate_core::semantics::{AliasReach, Case, Construct, DoubleQuotes};
 use datagate_core::tree::{ColumnRef, Expr, Field, SourceId};
 use sqlparser::ast::{self, Ident};
 
@@ -115,19 +115,18 @@ fn ambiguous() -> Refusal {
 }
 
 impl<'a> Binder<'a> {
-    /// PostgreSQL lowers a name that is not in quotes and then matches exactly. The others ignore case.
     pub(super) fn fold(&self, ident: &'a Ident) -> Cow<'a, str> {
-        let lowers = self.family == Family::Postgres
+        let lowers = self.semantics.names.case == Case::Lowered
             && ident.quote_style.is_none()
             && ident.value.bytes().any(|byte| byte.is_ascii_uppercase());
         if lowers { ident.value.to_ascii_lowercase().into() } else { ident.value.as_str().into() }
     }
 
     pub(super) fn same(&self, one: &str, other: &str) -> bool {
-        match self.family {
-            Family::Postgres => one == other,
-            Family::Mysql if !one.is_ascii() => one.to_lowercase() == other.to_lowercase(),
-            Family::Mysql | Family::Sqlite => one.eq_ignore_ascii_case(other),
+        match self.semantics.names.case {
+            Case::Lowered => one == other,
+            Case::Ignored if !one.is_ascii() => one.to_lowercase() == other.to_lowercase(),
+            Case::Ignored | Case::IgnoredInAscii => one.eq_ignore_ascii_case(other),
         }
     }
 
@@ -154,10 +153,10 @@ impl<'a> Binder<'a> {
         if found.next().is_some() { Err(ambiguous()) } else { Ok(first) }
     }
 
-    /// The position of the output that a bare name means. SQLite takes the first, and prefers those with an alias.
+    /// The position of the output that a bare name means. Where the first match wins, it must have an alias.
     pub(super) fn output_named(&self, scope: &Scope<'a>, name: &str) -> Result<Option<usize>> {
         let mut found = scope.outputs.iter().enumerate().filter(|(_, output)| self.same(&output.item.name, name));
-        if self.family == Family::Sqlite {
+        if self.semantics.names.first_match_wins {
             return Ok(found.find(|(_, output)| output.is_named).map(|(at, _)| at));
         }
         let Some((at, first)) = found.next() else { return Ok(None) };
@@ -173,9 +172,11 @@ impl<'a> Binder<'a> {
         let either = |first: &dyn Fn() -> Result<Option<Item<'a>>>, second: &dyn Fn() -> Result<Option<Item<'a>>>| {
             first()?.map_or_else(second, |item| Ok(Some(item)))
         };
-        match (self.family, scope.clause) {
-            (Family::Postgres, _) | (_, Clause::Outputs) | (Family::Mysql, Clause::On | Clause::Where) => column(),
-            (Family::Mysql, Clause::Having) => {
+        match (self.semantics.names.output_aliases, scope.clause) {
+            (AliasReach::Nowhere, _) | (_, Clause::Outputs) | (AliasReach::AfterWhere, Clause::On | Clause::Where) => {
+                column()
+            }
+            (AliasReach::AfterWhere, Clause::Having) => {
                 let grouped = scope.names.columns.iter().filter(|item| scope.grouped.contains(&item.expr));
                 self.only(grouped, name)?.map_or_else(|| either(&alias, &column), |item| Ok(Some(Item::clone(item))))
             }
@@ -196,8 +197,7 @@ impl<'a> Binder<'a> {
                 && in_schema(relation)
         };
         let mut found: Vec<_> = scope.names.relations.iter().filter(is_meant).cloned().collect();
-        // MySQL's aliases can differ in case alone.
-        if self.family == Family::Mysql && found.len() > 1 {
+        if self.semantics.names.table_aliases_keep_case && found.len() > 1 {
             found.retain(|relation| relation.alias.as_ref() == Some(&table));
         }
         found
@@ -224,7 +224,7 @@ impl<'a> Binder<'a> {
                     .only(relations.iter().flat_map(|relation| &relation.columns), name)?
                     .map(|item| Item::clone(item)),
             };
-            if found.is_some() || (self.family == Family::Postgres && !relations.is_empty()) {
+            if found.is_some() || !(self.semantics.names.qualifiers_fall_through || relations.is_empty()) {
                 return Ok(found);
             }
         }
@@ -245,7 +245,7 @@ impl<'a> Binder<'a> {
 
     fn not_a_column(&mut self, qualifier: &[&'a Ident], ident: &'a Ident, name: Cow<'a, str>) -> Result<Item<'a>> {
         if qualifier.is_empty() {
-            if let (Family::Postgres, Some(relation)) = (self.family, self.relation(&[ident])?) {
+            if let Some(relation) = self.relation(&[ident])?.filter(|_| self.semantics.has(Construct::WholeRow)) {
                 return Ok(Item::new(name, self.whole_row(&relation)?));
             }
             super::refuse_if(
@@ -265,7 +265,9 @@ impl<'a> Binder<'a> {
             _ => vec![self.relation(qualifier)?.ok_or_else(Self::unknown_relation)?],
         };
         let refusal = self.missing_column(&name, &relations);
-        let could_be_text = self.family != Family::Mysql && ident.quote_style == Some('"') && qualifier.is_empty();
+        let could_be_text = self.semantics.names.double_quotes != DoubleQuotes::String
+            && ident.quote_style == Some('"')
+            && qualifier.is_empty();
         let advice = format!("{} A text goes in single quotes.", refusal.hint.as_deref().unwrap_or_default());
         Err(if could_be_text { refusal.hint(advice) } else { refusal })
     }
@@ -281,7 +283,8 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn with_quoting_advice(&self, hint: Option<String>) -> Option<String> {
-        let needs_quotes = |hint: &str| self.family == Family::Postgres && hint.chars().skip(1).any(char::is_uppercase);
+        let needs_quotes =
+            |hint: &str| self.semantics.names.case == Case::Lowered && hint.chars().skip(1).any(char::is_uppercase);
         hint.map(|hint| if needs_quotes(&hint) { hint + " A name with capitals needs double quotes." } else { hint })
     }
 
@@ -291,7 +294,7 @@ impl<'a> Binder<'a> {
         let is_name = ident.value.starts_with(|first: char| first.is_alphabetic() || first == '_')
             && !ident.value.eq_ignore_ascii_case("now");
         let is_row_id = ["rowid", "oid", "_rowid_"].iter().any(|name| ident.value.eq_ignore_ascii_case(name));
-        self.family == Family::Sqlite
+        self.semantics.names.double_quotes == DoubleQuotes::NameOrString
             && ident.quote_style == Some('"')
             && !is_row_id
             && (self.takes_quoted_string || !is_name)
@@ -301,7 +304,9 @@ impl<'a> Binder<'a> {
         self.spend(relation.columns.iter().map(|item| item.weight()).sum())?;
         match relation.columns.as_slice() {
             [only] if relation.is_scalar => Ok(only.expr.clone()),
-            _ if self.family != Family::Postgres => Err(unsupported("a whole row as a value", "Name its columns.")),
+            _ if !self.semantics.has(Construct::WholeRow) => {
+                Err(unsupported("a whole row as a value", "Name its columns."))
+            }
             columns => Ok(Expr::Record(
                 relation.id,
                 columns.iter().map(|item| (item.name.to_string(), item.expr.clone())).collect(),

@@ -1,6 +1,7 @@
 //! One SELECT: its outputs, conditions, grouping and order.
 
 use datagate_core::grammar::Family;
+use datagate_core::semantics::Construct;
 use datagate_core::tree::{Distinct, Expr, List, Ordering, Output, Query, Select, Value};
 use sqlparser::ast;
 
@@ -114,7 +115,7 @@ impl<'a> Binder<'a> {
                 ast::SelectItem::ExprWithAlias { expr, alias } => {
                     // The parser takes it for an alias, where the engine sees the rest of a string.
                     refuse_if(
-                        alias.quote_style == Some('\'') && self.family == Family::Postgres,
+                        alias.quote_style == Some('\'') && !self.semantics.has(Construct::StringAlias),
                         "an alias in single quotes",
                         "Use double quotes.",
                     )?;
@@ -228,7 +229,7 @@ impl<'a> Binder<'a> {
             ast::Expr::Rollup(sets) => self.group_sets(List::Rollup, sets),
             ast::Expr::Cube(sets) => self.group_sets(List::Cube, sets),
             ast::Expr::GroupingSets(sets) => self.group_sets(List::GroupingSets, sets),
-            ast::Expr::Tuple(keys) if self.family == Family::Postgres => {
+            ast::Expr::Tuple(keys) if self.semantics.has(Construct::GroupingTuple) => {
                 Ok(Expr::List(List::Tuple, self.group_keys(keys)?))
             }
             ast::Expr::Identifier(ident) => {
@@ -236,8 +237,7 @@ impl<'a> Binder<'a> {
                 let scope = &self.scopes[self.scopes.len() - 1];
                 match self.only(&scope.names.columns, &name) {
                     Ok(Some(_)) => self.expr(key),
-                    // MySQL lets an output settle a name that is ambiguous among the tables.
-                    Err(ambiguous) if self.family != Family::Mysql => Err(ambiguous),
+                    Err(ambiguous) if !self.semantics.groups.outputs_settle_keys => Err(ambiguous),
                     _ => self.order_key(key),
                 }
             }
@@ -258,7 +258,9 @@ impl<'a> Binder<'a> {
 
     /// In ORDER BY an output comes before a column of the same name.
     pub(super) fn order_key(&mut self, key: &'a ast::Expr) -> Result<Expr> {
-        if let (Family::Sqlite, ast::Expr::Collate { expr, collation }) = (self.family, unwrapped(key)) {
+        if self.semantics.names.matches_sort_keys_loosely
+            && let ast::Expr::Collate { expr, collation } = unwrapped(key)
+        {
             let key = self.nested(|binder| binder.order_key(expr))?;
             return self.collate(key, collation);
         }
@@ -267,8 +269,8 @@ impl<'a> Binder<'a> {
 
     fn position_or_expr(&mut self, key: &'a ast::Expr) -> Result<Expr> {
         match unwrapped(key) {
-            // MySQL drops the sign before it asks what the key is.
-            ast::Expr::UnaryOp { op: ast::UnaryOperator::Plus, expr } if self.family == Family::Mysql => {
+            // MySQL's parser drops the sign before it asks what the key is.
+            ast::Expr::UnaryOp { op: ast::UnaryOperator::Plus, expr } if self.grammar.family == Family::Mysql => {
                 return if self.clause() == Clause::GroupBy { self.group_key(expr) } else { self.order_key(expr) };
             }
             ast::Expr::Value(_)

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::rc::Rc;
 
-use datagate_core::grammar::{Class, Family, Function};
+use datagate_core::grammar::{Class, Function};
+use datagate_core::semantics::Construct;
 use datagate_core::tree::{Callee, Expr, Field, JsonColumn, Source};
 use sqlparser::ast;
 
@@ -70,7 +71,7 @@ impl<'a> Binder<'a> {
         let field = |at: usize| {
             own_names
                 .get(at)
-                .filter(|_| self.family == Family::Sqlite)
+                .filter(|_| !self.semantics.names.renames_function_columns)
                 .map_or_else(|| self.ids.field(), |name| Field::Fixed(name))
         };
         let fields: Vec<_> = (0..names.len()).map(field).collect();
@@ -96,7 +97,7 @@ impl<'a> Binder<'a> {
         columns: &'a [ast::JsonTableColumn],
         alias: Option<&'a ast::TableAlias>,
     ) -> Result<Entry<'a>> {
-        refuse_if(self.family != Family::Mysql, "JSON_TABLE", "Use jsonb_to_recordset or json_each.")?;
+        refuse_if(!self.semantics.has(Construct::JsonTable), "JSON_TABLE", "Use jsonb_to_recordset or json_each.")?;
         let (document, path, id) = (Box::new(self.expr(document)?), self.string(path)?, self.ids.source());
         let (mut bound, mut items) = (vec![], vec![]);
         for column in columns {

@@ -2,14 +2,14 @@
 
 use datagate_core::catalog::Kind;
 use datagate_core::dialect::{Idiom, Period};
-use datagate_core::grammar::{Family, Function};
+use datagate_core::grammar::Function;
 use datagate_core::tree::{Call, Callee, Expr, Select};
 
 use super::builder::{Builder, break_ties};
 use super::condition::{Operand, Tester, combine, exactly};
 use super::{Filter, Order};
+use crate::bind::Bound;
 use crate::bind::input::each;
-use crate::bind::{Bound, family};
 use crate::policy::{Schema, pick};
 use crate::reply::{Page, Refusal, Result};
 
@@ -54,8 +54,7 @@ impl Aggregate {
         let having = each("having", &self.having, |filter| {
             let at = output_named(&outputs, &filter.column)?;
             let mut operand = outputs[at].1.clone();
-            // MySQL knows a group key in HAVING only by its alias, and PostgreSQL only by its expression.
-            if at < groups && family(schema) == Family::Mysql {
+            if at < groups && schema.semantics().groups.having_needs_alias {
                 operand.expr = Expr::Alias(Builder::field(at));
             }
             Ok((Tester { schema, exact: false }.test(&operand, filter.operator, &filter.values)?, filter.any))
@@ -92,7 +91,7 @@ impl Group {
             return Ok((label, operand.grouped()));
         };
         let could_be_date = matches!(operand.kind, Kind::Text | Kind::Untyped | Kind::Integer)
-            && builder.schema.tables.dialect.spelling().has_untyped_dates;
+            && builder.schema.semantics().values.has_untyped_dates;
         if !operand.kind.is_dated() && !could_be_date {
             return Err(Refusal::invalid("A bucket needs a date or timestamp column.").at("bucket"));
         }
@@ -160,8 +159,8 @@ impl Operation {
                     ..operand
                 }
             }
-            // PostgreSQL has no min or max for these. Their texts sort as they do, and `true` is JSON.
-            _ if matches!(operand.kind, Kind::Uuid | Kind::Boolean) && family(builder.schema) == Family::Postgres => {
+            // The text of a boolean is JSON.
+            _ if builder.schema.semantics().groups.without_extremes.contains(&operand.kind) => {
                 let text = call(exactly(operand.text()));
                 let inside_json = (operand.kind == Kind::Boolean).then(|| [text.clone(), text.clone()]);
                 Operand {

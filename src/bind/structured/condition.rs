@@ -6,7 +6,6 @@ use datagate_core::grammar::Function;
 use datagate_core::tree::{CastType, Comparison, Expr, Ordering, SourceId, Value};
 
 use super::Operator;
-use crate::bind::family;
 use crate::bind::input::LONGEST_LIST;
 use crate::bind::values::{Target, bare_date, is_date, plain_number};
 use crate::policy::{ExposedColumn, ExposedTable, Schema};
@@ -137,7 +136,7 @@ impl Tester<'_> {
     }
 
     fn has_untyped_dates(&self) -> bool {
-        self.schema.tables.dialect.spelling().has_untyped_dates
+        self.schema.semantics().values.has_untyped_dates
     }
 
     fn apply(&self, operand: &Operand<'_>, operator: Operator, values: &[String]) -> Result<Expr> {
@@ -178,8 +177,9 @@ impl Tester<'_> {
     }
 
     fn value(&self, operand: &Operand<'_>, text: &str) -> Result<Expr> {
-        let value = Target { kind: operand.kind, enum_values: operand.enum_values, family: family(self.schema) }
-            .convert(text)?;
+        let value =
+            Target { kind: operand.kind, enum_values: operand.enum_values, rules: &self.schema.semantics().values }
+                .convert(text)?;
         Ok(self.comparable(operand.kind, Expr::Bound(value)))
     }
 

@@ -2,7 +2,6 @@
 
 use datagate_core::catalog::Kind;
 use datagate_core::dialect::{Idiom, JsonStep};
-use datagate_core::grammar::Family;
 use datagate_core::tree::{Comparison, Expr, Join, JoinKind, Output, Query, Select, Source, SourceId};
 
 use super::condition::{Operand, exactly};
@@ -215,7 +214,7 @@ impl<'s> Frame<'s> {
             let dialect = self.schema.tables.dialect;
             // A row filter reads hidden rows, so it must not fail on one that is not JSON.
             let document = match self.is_row_filter {
-                true if operand.kind != Kind::Json && dialect.grammar().family == Family::Postgres => {
+                true if operand.kind != Kind::Json && !dialect.semantics().values.can_test_for_json => {
                     return Err(Refusal::invalid("The column does not hold JSON.").at("column"));
                 }
                 true => Expr::Idiom(Idiom::ValidJson, vec![operand.expr]),

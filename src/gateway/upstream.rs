@@ -9,14 +9,14 @@ use super::catalog::CatalogCache;
 use crate::config::{self, Datasource};
 use crate::policy::Rules;
 
-pub struct Source {
+pub struct Upstream {
     pub datasource: Datasource,
     pub backend: Backend,
     /// Absent for Redis.
     pub(super) catalog: Option<Arc<CatalogCache>>,
 }
 
-impl Source {
+impl Upstream {
     /// A reload keeps the pool of a datasource that is unchanged, and reads its catalog anew.
     pub(super) fn new<'r>(
         datasource: Datasource,
@@ -24,10 +24,11 @@ impl Source {
         before: Option<&Self>,
     ) -> config::Result<Self> {
         let reach = |datasource: &Datasource| (datasource.engine, datasource.address.clone(), datasource.pool);
-        let reply_bytes = rules.clone().map(|rules| rules.limits.max_output_bytes).max().unwrap_or_default();
+        let widest =
+            rules.clone().map(|rules| rules.limits).max_by_key(|limits| limits.max_output_bytes).unwrap_or_default();
         let backend = match before.filter(|known| reach(&known.datasource) == reach(&datasource)) {
             Some(known) => known.backend.clone(),
-            None => Backend::new(&datasource, reply_bytes)
+            None => Backend::new(&datasource, &widest)
                 .map_err(|error| format!("datasource {}: {error}", datasource.name))?,
         };
         let catalog = backend.sql().map(|driver| Arc::new(CatalogCache::new(Arc::clone(driver), scope(rules))));
