@@ -12,6 +12,9 @@ use datagate_fuzz::{CANARY, WORLD, settings};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     drop(parse_url(text));
+    if let Err(message) = parse_url(&format!("postgres://user:{}{text}", *CANARY)) {
+        assert!(!message.contains(CANARY.as_str()), "{message}");
+    }
     let encoded: String = text.bytes().map(|byte| format!("%{byte:02x}")).collect();
     let (_, address) = parse_url(&format!("postgres://user:{encoded}x@host:1/name?key=a@b")).unwrap();
     assert!(address.password == Password::Fixed(format!("{text}x")) && address.host() == "host");

@@ -1,4 +1,4 @@
-//! Any JSON as a list of filters, bound in every dialect: each filter that is accepted is in the query.
+//! Any JSON as a list of filters, bound in every dialect: accepted filters always give a condition.
 
 #![no_main]
 
@@ -13,9 +13,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         parse_json(text).and_then(|value| items(value, MOST_FILTERS)?.into_iter().map(Filter::parse).collect());
     let Ok(filters) = filters else { return };
     assert!(
-        filters
-            .iter()
-            .all(|filter| filter.operator.arity().contains(&filter.values.len()) && filter.variable.is_none())
+        filters.iter().all(|filter| filter.operator.arity().admits(filter.values.len()) && filter.variable.is_none())
     );
     let page = Page { limit: 10, offset: None };
     let selection = Selection {

@@ -6,6 +6,8 @@ use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint, value_parser};
 
 use crate::config::{Flags, Result};
 
+const ABOUT: &str = "Lets AI assistants read a database over MCP, seeing only what a policy allows.
+Without a command, it serves.";
 const EXAMPLES: &str = "Examples:
   datagate demo                                   Try it on a sample database
   datagate init postgres://reader@localhost/shop  Write a starter policy
@@ -29,33 +31,43 @@ fn shared_flags() -> [Arg; 5] {
     ]
 }
 
+fn target() -> Arg {
+    Arg::new("target").value_name("URL").help("A database URL, or the path of a SQLite file")
+}
+
+fn subcommands() -> impl Iterator<Item = Command> {
+    let demo = Command::new("demo")
+        .about("Write a sample shop and policy, make a few calls, and print the client configuration")
+        .arg(Arg::new("folder").value_name("DIR").help("Where to write them [default: datagate-demo]"));
+    let init = Command::new("init")
+        .about("Write a starter datagate.toml (or --config FILE) from a live database; never overwrites")
+        .arg(target());
+    let check = Command::new("check")
+        .about("Show what the policy exposes, masks and hides; exit 1 if it is broken")
+        .arg(target())
+        .arg(Arg::new("json").long("json").help("Print the report as JSON").action(ArgAction::SetTrue));
+    let arguments = r#"Such as '{"table":"orders"}', or - to read them from stdin"#;
+    let call = Command::new("call")
+        .about("Make one tool call and print its reply; exit 1 if it is refused")
+        .arg(Arg::new("tool").value_name("TOOL").required(true).help("Such as list_tables or select"))
+        .arg(Arg::new("arguments").value_name("JSON").help(arguments))
+        .arg(target());
+    let completions = Command::new("completions")
+        .about("Print a completion script")
+        .arg(Arg::new("shell").required(true).value_parser(value_parser!(clap_complete::Shell)));
+    cfg!(feature = "sqlite").then_some(demo).into_iter().chain([init, check, call, completions])
+}
+
 pub fn command() -> Command {
-    let target = || Arg::new("target").value_name("URL").help("A database URL, or the path of a SQLite file");
-    let subcommand = |name: &'static str, about: &'static str| Command::new(name).about(about);
-    let demo =
-        subcommand("demo", "Write a sample shop and policy, make a few calls, and print the client configuration")
-            .arg(Arg::new("folder").value_name("DIR").help("Where to write them [default: datagate-demo]"));
+    let transport = "stdio (the default), streamable-http or sse [env: MCP_TRANSPORT]";
     Command::new("datagate")
         .version(env!("CARGO_PKG_VERSION"))
-        .about("Lets AI assistants read a database over MCP, seeing only what a policy allows.\nWithout a command, it serves.")
+        .about(ABOUT)
         .after_help(EXAMPLES)
         .arg(target())
         .args(shared_flags())
-        .arg(Arg::new("transport").long("transport").value_name("T").help("stdio (the default), streamable-http or sse [env: MCP_TRANSPORT]"))
-        .subcommands(cfg!(feature = "sqlite").then_some(demo))
-        .subcommand(subcommand("init", "Write a starter datagate.toml (or --config FILE) from a live database; never overwrites").arg(target()))
-        .subcommand(
-            subcommand("check", "Show what the policy exposes, masks and hides; exit 1 if it is broken")
-                .arg(target())
-                .arg(Arg::new("json").long("json").help("Print the report as JSON").action(ArgAction::SetTrue)),
-        )
-        .subcommand(
-            subcommand("call", "Make one tool call and print its reply; exit 1 if it is refused")
-                .arg(Arg::new("tool").value_name("TOOL").required(true).help("Such as list_tables or select"))
-                .arg(Arg::new("arguments").value_name("JSON").help(r#"Such as '{"table":"orders"}', or - to read them from stdin"#))
-                .arg(target()),
-        )
-        .subcommand(subcommand("completions", "Print a completion script").arg(Arg::new("shell").required(true).value_parser(value_parser!(clap_complete::Shell))))
+        .arg(Arg::new("transport").long("transport").value_name("T").help(transport))
+        .subcommands(subcommands())
 }
 
 /// `own` is the subcommand's part of `all`, or all of it when there is none.

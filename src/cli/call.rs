@@ -7,7 +7,7 @@ use super::serve::termination;
 use super::{Exit, print};
 use crate::config::Sources;
 use crate::gateway::{Gateway, Outcome};
-use crate::mcp::LONGEST_MESSAGE;
+use crate::mcp::{LONGEST_MESSAGE, TOO_LONG};
 use crate::reply::Refusal;
 
 pub async fn run(sources: &Sources, tool: &str, arguments: Option<&str>) -> Exit {
@@ -18,9 +18,10 @@ pub async fn run(sources: &Sources, tool: &str, arguments: Option<&str>) -> Exit
         given => given.unwrap_or("{}").to_owned(),
     };
     let arguments = Some(arguments.trim_start_matches('\u{feff}')).filter(|text| text.len() <= LONGEST_MESSAGE);
+    let arguments = arguments.ok_or_else(|| Refusal::invalid(TOO_LONG));
     let caller = gateway.local_caller();
     let outcome = tokio::select! {
-        outcome = gateway.call(&caller, tool, arguments.ok_or_else(|| Refusal::invalid("The message is larger than 1 MiB."))) => Some(outcome),
+        outcome = gateway.call(&caller, tool, arguments) => Some(outcome),
         () = termination() => None,
     };
     gateway.close().await;

@@ -13,7 +13,6 @@ use crate::config::Sources;
 use crate::gateway::{Access, Freshness, Gateway, Snapshot};
 use crate::policy::{ExposedTable, Finding, Severity};
 use crate::reply::Refusal;
-use crate::tools::NOTHING_EXPOSED;
 
 #[derive(Serialize)]
 struct Report {
@@ -101,7 +100,7 @@ impl Section {
             if *severity == Severity::Error { &mut self.errors } else { &mut self.warnings }.push(text.clone());
         }
         if self.exposed.is_empty() && self.errors.is_empty() {
-            self.errors.push(NOTHING_EXPOSED.split('.').next().unwrap_or_default().to_lowercase());
+            self.errors.push("the policy exposes nothing".to_owned());
         }
         if driver.account_can_write().await? {
             self.warnings.push(

@@ -33,11 +33,9 @@ pub async fn run(mut sources: Sources) -> Exit {
     }
     let mut datasource = Datasource { name: NAME.to_owned(), ..sources.settings("")?.datasources.remove(0) };
     let variable = datasource.password_variables().remove(0);
-    sources
-        .environment
-        .get(&variable)
-        .into_iter()
-        .for_each(|password| datasource.address.password = Password::Fixed(password.to_owned()));
+    if let Some(password) = sources.environment.get(&variable) {
+        datasource.address.password = Password::Fixed(password.to_owned());
+    }
     let advice = match datasource.address.password {
         Password::None if datasource.engine != Engine::Sqlite => format!("; if it needs a password, set {variable}"),
         _ => String::new(),

@@ -48,9 +48,9 @@ fn run() -> Exit {
         "demo" => block_on(demo::run(text("folder").unwrap_or("datagate-demo").as_ref())),
         "completions" => {
             let mut script = vec![];
-            own.get_one::<clap_complete::Shell>("shell")
-                .into_iter()
-                .for_each(|shell| clap_complete::generate(*shell, &mut arguments::command(), "datagate", &mut script));
+            if let Some(shell) = own.get_one::<clap_complete::Shell>("shell") {
+                clap_complete::generate(*shell, &mut arguments::command(), "datagate", &mut script);
+            }
             print(&script);
             Ok(ExitCode::SUCCESS)
         }

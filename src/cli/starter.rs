@@ -7,7 +7,7 @@ use datagate_core::catalog::{Catalog, Name, Table, TableKind};
 use super::logging::printable;
 use super::personal::{Guess, guess, is_secret_table};
 use crate::policy::quote_part;
-use crate::policy::words::{stem, words};
+use crate::policy::words::stems;
 
 const WIDTH: usize = 110;
 
@@ -46,10 +46,6 @@ fn array(name: &str, items: &[String]) -> String {
 
 fn comment(text: String) -> String {
     format!("# {}\n", printable(&text))
-}
-
-fn stems(name: &str) -> Vec<String> {
-    words(name).iter().map(|word| stem(word).to_owned()).collect()
 }
 
 pub struct Starter<'c> {

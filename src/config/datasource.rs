@@ -79,6 +79,9 @@ impl Datasource {
     }
 }
 
+const NOT_A_URL: &str = "expected the path of a SQLite file, or a URL that starts with \
+    postgres://, mysql://, mariadb://, sqlite://, redis:// or rediss://";
+
 /// A URL, or the path of a SQLite file. No error repeats any of it.
 pub fn parse_url(text: &str) -> Result<(Engine, Address)> {
     let text = text.trim();
@@ -86,6 +89,8 @@ pub fn parse_url(text: &str) -> Result<(Engine, Address)> {
     // SQLAlchemy puts its driver's name after a plus.
     let scheme = scheme.split('+').next().unwrap_or_default().to_ascii_lowercase();
     let file = |path: String| Ok((Engine::Sqlite, Address { database: Some(path), ..Address::default() }));
+    // A password in something that is not a URL must not be logged as a file's name.
+    let could_hold_password = text.contains('=') || text.split_once(':').is_some_and(|(_, after)| after.contains('@'));
     match (Engine::named(&scheme), rest.strip_prefix("//")) {
         (Some(Engine::Sqlite), slashed) => {
             let path = slashed.unwrap_or(rest).split('?').next().unwrap_or_default();
@@ -99,9 +104,8 @@ pub fn parse_url(text: &str) -> Result<(Engine, Address)> {
             }
             Ok((engine, address))
         }
-        // A password in something that is not a URL must not be logged as a file's name.
-        (None, None) if !text.contains('=') && !text.split_once(':').is_some_and(|(_, after)| after.contains('@')) => file(text.to_owned()),
-        _ => Err("expected the path of a SQLite file, or a URL that starts with postgres://, mysql://, mariadb://, sqlite://, redis:// or rediss://".to_owned()),
+        (None, None) if !could_hold_password => file(text.to_owned()),
+        _ => Err(NOT_A_URL.to_owned()),
     }
 }
 

@@ -128,17 +128,16 @@ impl Environment {
         if let (Password::None, Some(password)) = (&address.password, text(&name("PASSWORD"))) {
             address.password = Password::Fixed(password);
         }
-        self.get(&name("OPTIONS"))
-            .into_iter()
-            .try_for_each(|options| address.add_options(options))
-            .map_err(|error| format!("{}: {error}", name("OPTIONS")))?;
+        if let Some(options) = self.get(&name("OPTIONS")) {
+            address.add_options(options).map_err(|error| format!("{}: {error}", name("OPTIONS")))?;
+        }
         let mut datasource = Datasource::new("default", variables.engine, address);
-        self.positive(&name("MAX_CONNECTIONS"))?
-            .into_iter()
-            .for_each(|most| datasource.pool.max_connections = most as usize);
-        self.positive(&name("ACQUIRE_TIMEOUT_SECS"))?
-            .into_iter()
-            .for_each(|seconds| datasource.pool.acquire_timeout = Duration::from_secs(seconds.into()));
+        if let Some(most) = self.positive(&name("MAX_CONNECTIONS"))? {
+            datasource.pool.max_connections = most as usize;
+        }
+        if let Some(seconds) = self.positive(&name("ACQUIRE_TIMEOUT_SECS"))? {
+            datasource.pool.acquire_timeout = Duration::from_secs(seconds.into());
+        }
         Ok(datasource)
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use datagate_core::cell::hex_digits;
+use datagate_core::cell::hex;
 use sha2::{Digest, Sha256};
 use toml::Spanned;
 
@@ -126,12 +126,7 @@ impl Compiler<'_> {
             deny_keys: values(&own.deny_keys),
             limits: self.limits(own, shared)?,
             text_search_config: own.text_search_config.clone().or_else(|| shared.text_search_config.clone()),
-            hash_key: self
-                .hash_key
-                .iter()
-                .flat_map(|key| hex_digits(&Sha256::digest(key)).collect::<Vec<_>>())
-                .map(char::from)
-                .collect(),
+            hash_key: self.hash_key.map(|key| hex(&Sha256::digest(key))).unwrap_or_default(),
         })
     }
 

@@ -6,11 +6,10 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::Instant;
 
-use datagate_core::catalog::Table;
 use datagate_core::emit::{self, Values};
 use serde::Serialize;
 
-use crate::policy::{Schema, Sealed};
+use crate::policy::{Schema, Sealed, Usage};
 use crate::reply::{Answer, Code, Refusal, Result};
 use crate::{config, lock};
 
@@ -117,14 +116,13 @@ impl<'c> Record<'c> {
         if self.audit.is_none() {
             return;
         }
-        let label = |table: &Table| schema.tables.label(&table.name);
-        self.tables = sealed.usage().tables.iter().map(|reference| label(&reference.table)).collect();
-        self.columns = sealed
-            .usage()
-            .columns
-            .iter()
-            .map(|read| format!("{}.{}", label(&read.table), read.column().name))
-            .collect();
+        let Usage { tables, columns } = sealed.usage();
+        self.tables = tables.iter().map(|reference| schema.tables.label(&reference.table.name)).collect();
+        self.columns.clear();
+        for reads in columns.chunk_by(|one, next| one.source == next.source) {
+            let label = schema.tables.label(&reads[0].table.name);
+            self.columns.extend(reads.iter().map(|read| [&label, ".", &read.column().name].concat()));
+        }
         for names in [&mut self.tables, &mut self.columns] {
             names.sort_unstable();
             names.dedup();

@@ -63,7 +63,7 @@ impl Backend {
         match self {
             Self::Sql(driver) => driver.warm().await,
             #[cfg(feature = "redis")]
-            Self::Redis(store) => store.ping().await.and(store.0.warm().await),
+            Self::Redis(store) => store.warm().await,
         }
     }
 
@@ -71,7 +71,7 @@ impl Backend {
         match self {
             Self::Sql(driver) => driver.pool_status(),
             #[cfg(feature = "redis")]
-            Self::Redis(store) => store.0.status(),
+            Self::Redis(store) => store.pool_status(),
         }
     }
 
@@ -79,7 +79,7 @@ impl Backend {
         match self {
             Self::Sql(driver) => driver.close().await,
             #[cfg(feature = "redis")]
-            Self::Redis(store) => store.0.close().await,
+            Self::Redis(store) => store.close().await,
         }
     }
 }

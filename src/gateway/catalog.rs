@@ -1,5 +1,6 @@
 //! One datasource's catalog, read again when it is old or when a name misses.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -98,10 +99,13 @@ impl CatalogCache {
 
     async fn load(self: Arc<Self>) -> Result<Arc<Catalog>> {
         let started = Instant::now();
-        let read = tokio::time::timeout(LOAD_TIME, self.driver.catalog(&self.scope)).await;
+        // A panic must not leave the load looking as if it were still under way.
+        let read =
+            tokio::time::timeout(LOAD_TIME, AssertUnwindSafe(self.driver.catalog(&self.scope)).catch_unwind()).await;
         let mut entry = lock(&self.entry);
         entry.loading = None;
         let fresh = read.map_err(|_| Error::unavailable("the catalog took too long to read"))?;
+        let fresh = fresh.map_err(|_| Error::new(Fault::Other, "reading the catalog panicked"))?;
         let fresh = fresh.map_err(|error| Error::unavailable(format!("cannot read the catalog: {error}")))?;
         // Keeping an unchanged catalog keeps everything that was derived from it.
         let same = |known: &Arc<Catalog>| (&known.tables, &known.search_path) == (&fresh.tables, &fresh.search_path);

@@ -8,7 +8,7 @@ use std::time::Duration;
 use hdrhistogram::Histogram;
 use serde_json::{Value, json};
 
-use super::Caller;
+use super::{Caller, UNKNOWN_TOOL};
 use crate::reply::Code;
 use crate::{lock, tools};
 
@@ -39,8 +39,12 @@ impl Metrics {
             tools.extend(fresh.map(|figures| (tool.to_owned(), figures)));
         }
         let Some(figures) = tools.get_mut(tool) else { return };
-        figures.counts[refusal
-            .map_or(0, |code| 1 + usize::from(matches!(code, Code::BackendUnavailable | Code::InternalError)))] += 1;
+        let [accepted, refused, backend_errors] = &mut figures.counts;
+        *match refusal {
+            None => accepted,
+            Some(code) if code.is_server_fault() => backend_errors,
+            Some(_) => refused,
+        } += 1;
         figures.total += took;
         figures.microseconds.saturating_record(u64::try_from(took.as_micros()).unwrap_or(u64::MAX));
     }
@@ -49,7 +53,7 @@ impl Metrics {
     fn each(&self, caller: &Caller, mut read: impl FnMut(&str, &ToolFigures)) {
         lock(&self.0)
             .iter()
-            .filter(|(tool, _)| tool.starts_with('(') || tools::find(caller, tool).is_some())
+            .filter(|(tool, _)| *tool == UNKNOWN_TOOL || tools::find(caller, tool).is_some())
             .for_each(|(tool, figures)| read(tool, figures));
     }
 

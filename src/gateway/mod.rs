@@ -1,5 +1,6 @@
 //! The one path that every call takes: rate limit, arguments, policy, database, audit, metrics.
 
+mod access;
 mod audit;
 mod backend;
 mod call;
@@ -13,9 +14,10 @@ mod upstream;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+pub use access::{Access, Snapshot};
 pub use backend::Backend;
 pub use call::Call;
-pub use caller::{Access, Caller, Snapshot};
+pub use caller::Caller;
 pub use catalog::Freshness;
 pub use metrics::Metrics;
 pub use reload::watch_for_changes;
@@ -27,6 +29,9 @@ use crate::config::{self, Settings};
 use crate::reply::{Answer, Code, Format, Refusal, Result};
 use crate::{lock, tools};
 use audit::{Audit, Record};
+
+/// Stands for a caller's own text in the audit log and the metrics.
+const UNKNOWN_TOOL: &str = "(unknown)";
 
 /// Everything that a reload replaces. A call keeps the one that it started with.
 struct State {
@@ -141,7 +146,7 @@ impl Gateway {
         let started = Instant::now();
         let tool = tools::find(caller, name);
         let mut record =
-            Record::new(self.audit.as_ref(), &caller.name, tool.as_ref().map_or("(unknown)", |_| name), started);
+            Record::new(self.audit.as_ref(), &caller.name, tool.as_ref().map_or(UNKNOWN_TOOL, |_| name), started);
         let mut arguments = arguments.and_then(parse_json).and_then(Object::new);
         let request_id = arguments.as_mut().map_or(Ok(None), read_request_id);
         record.request_id = request_id.clone().ok().flatten();
@@ -169,11 +174,7 @@ impl Gateway {
     /// What the caller is told is generic, so the operator gets the cause.
     fn log_failure(&self, result: &Result<Answer>, datasource: Option<&str>) {
         let Err(refusal) = result else { return };
-        let level = if matches!(refusal.code, Code::BackendUnavailable | Code::InternalError) {
-            log::Level::Warn
-        } else {
-            log::Level::Debug
-        };
+        let level = if refusal.code.is_server_fault() { log::Level::Warn } else { log::Level::Debug };
         let cause = refusal.reason.as_deref().unwrap_or(refusal.message);
         log::log!(level, "datasource {}: {}: {cause}", datasource.unwrap_or("-"), refusal.code.name());
     }

@@ -42,7 +42,8 @@ impl Subscription {
 
     fn acknowledgement(&self) -> Vec<u8> {
         let honoured = if self.wants_tools { r#""toolsListChanged":true"# } else { "" };
-        format!(r#"{{"jsonrpc":"2.0","method":"notifications/subscriptions/acknowledged","params":{{"notifications":{{{honoured}}},{}}}}}"#, self.meta()).into_bytes()
+        let params = format!(r#"{{"notifications":{{{honoured}}},{}}}"#, self.meta());
+        format!(r#"{{"jsonrpc":"2.0","method":"notifications/subscriptions/acknowledged","params":{params}}}"#).into()
     }
 
     pub fn farewell(&self) -> Vec<u8> {
@@ -102,7 +103,9 @@ async fn respond(
         ("tools/call", _) => return call_tool(gateway, caller, request, modern).await,
         ("tools/list", _) => cacheable(format!(r#""tools":{}"#, caller.tool_list())),
         ("resources/list", _) => {
-            let entries = RESOURCES.map(|(uri, name, description)| json!({ "uri": uri, "name": name, "description": description, "mimeType": "application/json" }));
+            let entries = RESOURCES.map(|(uri, name, description)| {
+                json!({ "uri": uri, "name": name, "description": description, "mimeType": "application/json" })
+            });
             cacheable(format!(r#""resources":{}"#, json!(entries)))
         }
         ("resources/templates/list", _) => cacheable(r#""resourceTemplates":[]"#.to_owned()),
@@ -153,7 +156,7 @@ async fn call_tool(gateway: &Gateway, caller: &Caller, request: &Request, modern
     let bad_params = |message| Failure::new(INVALID_PARAMS, message, if modern { 400 } else { 200 });
     let name = request.params.name.as_deref().ok_or_else(|| bad_params("tools/call needs the name of a tool."))?;
     let arguments = match request.is_oversized {
-        true => Err(Refusal::invalid("The message is larger than 1 MiB.")),
+        true => Err(Refusal::invalid(super::TOO_LONG)),
         false => Ok(request.params.arguments.as_ref().map_or("null", |arguments| arguments.get())),
     };
     // A fault in one call must not take the others down with it.

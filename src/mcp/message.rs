@@ -139,8 +139,7 @@ impl Incoming {
 
     /// `outline` is a message that was too long, without its nested values.
     pub fn oversized(outline: &[u8]) -> Self {
-        let too_long =
-            |id| Message::Invalid(id, Failure::new(INVALID_REQUEST, "The message is larger than 1 MiB.", 413));
+        let too_long = |id| Message::Invalid(id, Failure::new(INVALID_REQUEST, super::TOO_LONG, 413));
         let message = match Message::parse(std::str::from_utf8(outline).unwrap_or_default()) {
             Message::Request(request) if request.method == "tools/call" => {
                 Message::Request(Box::new(Request { is_oversized: true, ..*request }))

@@ -11,3 +11,4 @@ pub mod stdio;
 
 /// The longest message that is read.
 pub const LONGEST_MESSAGE: usize = 1 << 20;
+pub const TOO_LONG: &str = "The message is larger than 1 MiB.";

@@ -133,7 +133,9 @@ impl Session {
                 Some((serial, response)) = self.calls.next() => {
                     self.running.retain(|call| call.serial != serial);
                     let Ok(Response { body, subscription, .. }) = response else { return Some(vec![]) };
-                    subscription.into_iter().for_each(|subscription| self.subscribe(subscription));
+                    if let Some(subscription) = subscription {
+                        self.subscribe(subscription);
+                    }
                     return Some(body);
                 }
                 Ok(()) = self.reloads.changed() => self.follow_reload()?,

@@ -48,7 +48,9 @@ pub async fn serve(gateway: Arc<Gateway>, shutdown: impl Future<Output = ()>) ->
                 Some(incoming) => session.accept(incoming),
                 None => give_up = Some(Instant::now()),
             },
-            () = &mut shutdown, if !is_terminating => (is_terminating, give_up) = (true, Some(Instant::now() + PATIENCE)),
+            () = &mut shutdown, if !is_terminating => {
+                (is_terminating, give_up) = (true, Some(Instant::now() + PATIENCE));
+            }
             () = async { sleep_until(give_up.unwrap_or_else(Instant::now)).await }, if give_up.is_some() => break,
         }
         if give_up.is_some() && !is_terminating {

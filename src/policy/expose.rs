@@ -74,8 +74,14 @@ pub struct Exposure {
     schema: Schema,
     /// Everything, unguarded: what row filters read.
     raw: Option<Schema>,
-    /// The exposed tables whose row filters have variables, with their places in `rules.tables` and in `raw`.
-    per_caller: Vec<(usize, usize, usize)>,
+    per_caller: Vec<FilterWithVariables>,
+}
+
+/// The places of a table whose row filter differs from caller to caller.
+struct FilterWithVariables {
+    exposed: usize,
+    in_rules: usize,
+    in_raw: usize,
 }
 
 impl Exposure {
@@ -124,9 +130,9 @@ impl Exposure {
             .iter()
             .enumerate()
             .filter(|(_, (_, own))| own.row_filter.iter().any(|filter| filter.variable.is_some()));
-        let places = |(entry, (pattern, _)): (usize, &(TablePattern, _))| {
+        let places = |(in_rules, (pattern, _)): (usize, &(TablePattern, _))| {
             let in_raw = raw.tables.named(pattern)?;
-            Some((tables.place_of(&raw.table(in_raw).table.name)?, entry, in_raw))
+            Some(FilterWithVariables { exposed: tables.place_of(&raw.table(in_raw).table.name)?, in_rules, in_raw })
         };
         let per_caller: Vec<_> = with_variables.filter_map(places).collect();
         let schema = Schema { tables: Arc::new(tables), rules: Arc::clone(rules), own_guards: HashMap::new() };
@@ -146,15 +152,16 @@ impl Exposure {
     /// The schema for a caller, and what is wrong with the caller's variables.
     pub fn schema_for(&self, variables: &Variables) -> (Schema, Vec<Finding>) {
         let (mut schema, mut findings) = (self.schema.clone(), vec![]);
-        for (raw, &(at, entry, in_raw)) in self.raw.iter().cycle().zip(&self.per_caller) {
-            let table = self.schema.table(at);
-            let Ok((filter, problem)) = row_filter(raw, in_raw, &schema.rules.tables[entry].1.row_filter, variables)
-            else {
-                continue;
-            };
+        let Some(raw) = &self.raw else { return (schema, findings) };
+        for &FilterWithVariables { exposed, in_rules, in_raw } in &self.per_caller {
+            let (table, (_, rules)) = (self.schema.table(exposed), &self.schema.rules.tables[in_rules]);
+            let (filter, problem) = row_filter(raw, in_raw, &rules.row_filter, variables).unwrap_or_else(|refusal| {
+                findings.push(shows_no_rows(&table.label, Severity::Error, &format!("something is wrong {refusal}")));
+                (Expr::never(), None)
+            });
             findings.extend(problem.map(|problem| shows_no_rows(&table.label, Severity::Warning, &problem)));
             let masks = table.guard.as_ref().map(|guard| guard.masks.clone()).unwrap_or_default();
-            schema.own_guards.insert(at, Arc::new(Guard::new(masks, Some(filter))));
+            schema.own_guards.insert(exposed, Arc::new(Guard::new(masks, Some(filter))));
         }
         (schema, findings)
     }

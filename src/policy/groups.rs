@@ -1,16 +1,18 @@
 //! Keeps `GROUP BY key` working for a guarded table, whose subquery hides from the engine that it is a key.
 
 use datagate_core::catalog::Kind;
+use datagate_core::semantics::GroupRules;
 use datagate_core::tree::{Body, ColumnRef, Expr, Ordering, Query, Select, Visitor};
 
 use super::Usage;
 
-pub fn complete(query: &mut Query, usage: &Usage) {
-    Completion { usage }.query(query);
+pub fn complete(query: &mut Query, usage: &Usage, rules: &GroupRules) {
+    Completion { usage, rules }.query(query);
 }
 
 struct Completion<'u> {
     usage: &'u Usage,
+    rules: &'u GroupRules,
 }
 
 impl Visitor for Completion<'_> {
@@ -51,7 +53,9 @@ impl Completion<'_> {
                 grouped.iter().any(|key| (key.source, key.position, key.masked) == (column.source, *position, false))
             };
             let (key, data_type) = (&column.table.primary_key, &column.column().data_type);
-            let can_group = column.masked || data_type.kind != Kind::Json || data_type.name == "jsonb";
+            let can_group = column.masked
+                || data_type.kind != Kind::Json
+                || self.rules.comparable_json_type == Some(&data_type.name);
             can_group
                 && !grouped.contains(&column)
                 && is_guarded(column)

@@ -62,17 +62,15 @@ fn add(tables: &mut Tables, from: usize, key: &ForeignKey) -> Option<()> {
     }
     let is_unique =
         target.table.unique_keys.iter().any(|unique| unique.iter().all(|column| target_columns.contains(column)));
-    // MySQL numbers its unnamed keys among hidden ones.
-    let name = key.name.clone().filter(|name| !name.contains("_ibfk_"));
     let back = Link {
-        name: name.clone(),
+        name: key.name.clone(),
         columns: target_columns.clone(),
         other: from,
         other_columns: key.columns.clone(),
         is_unique: false,
     };
     tables.list[from].links.push(Link {
-        name,
+        name: key.name.clone(),
         columns: key.columns.clone(),
         other: to,
         other_columns: target_columns,

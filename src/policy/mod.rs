@@ -20,7 +20,7 @@ pub mod words;
 pub use expose::{Exposure, Finding, Severity};
 pub use mask::Mask;
 pub use objects::Objects;
-pub use pattern::{ColumnPattern, KeyPattern, TablePattern, quote_part};
+pub use pattern::{ColumnPattern, KeyPattern, TablePattern, quote_part, same_ignoring_case};
 pub use rules::{Limits, Overflow, Parameter, ParameterType, Rules, SavedQuery, TableRules, Variables};
 pub use schema::{ExposedColumn, ExposedTable, Link, Schema, Tables, pick};
 pub use seal::Sealed;

@@ -19,8 +19,9 @@ impl Sealed {
                 fence::settle(&mut query);
             }
             PassedColumns(&usage).query(&mut query);
-            if dialect.semantics().groups.key_stands_for_row {
-                groups::complete(&mut query, &usage);
+            let rules = &dialect.semantics().groups;
+            if rules.key_stands_for_row {
+                groups::complete(&mut query, &usage, rules);
             }
         }
         Self { query, usage }

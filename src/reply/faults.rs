@@ -11,7 +11,7 @@ impl From<Error> for Refusal {
             Fault::Unavailable | Fault::ConnectionLost => {
                 (BackendUnavailable, "The database is not reachable right now.")
             }
-            Fault::PoolExhausted => (BackendUnavailable, "The database is busy. Try again shortly."),
+            Fault::Busy => (BackendUnavailable, "The database is busy. Try again shortly."),
             Fault::SchemaChanged => (BackendUnavailable, "The schema changed while the call ran. Try again."),
             Fault::Timeout => {
                 (PolicyDenied, "The call ran past its time limit and was stopped. Narrow it with filters.")

@@ -15,6 +15,10 @@ pub enum Code {
 }
 
 impl Code {
+    pub fn is_server_fault(self) -> bool {
+        matches!(self, Self::BackendUnavailable | Self::InternalError)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::InvalidRequest => "invalid_request",

@@ -90,12 +90,6 @@ impl<'a> TableWriter<'a> {
         self.limits.bounds(self.page.limit.saturating_add(1))
     }
 
-    /// Adds a row; returns whether more are wanted.
-    pub fn row<'c>(&mut self, cells: impl IntoIterator<Item = Cell<'c>>) -> bool {
-        cells.into_iter().for_each(|cell| self.cell(cell));
-        self.end_row()
-    }
-
     fn rows(&self) -> usize {
         self.ends.len() - 1
     }
@@ -130,9 +124,7 @@ impl<'a> TableWriter<'a> {
             }
             Err(error) if error.fault == Fault::TooLarge && self.rows() > 0 => self.stop = Some(Stop::Bytes),
             Err(error) if error.fault == Fault::Timeout && !self.has_started => {
-                return Err(
-                    error::Error::new(Fault::PoolExhausted, "no connection came free within timeout_secs").into()
-                );
+                return Err(error::Error::new(Fault::Busy, "no connection came free within timeout_secs").into());
             }
             outcome => outcome?,
         }

@@ -1,6 +1,6 @@
 //! `describe_table`. It reports no row estimate or size: having one would show that a table is not restricted.
 
-use datagate_core::catalog::{ConstraintKind, Details, ObjectKind};
+use datagate_core::catalog::{self, Constraint, ConstraintKind, Details, ObjectKind};
 use serde_json::{Value, json};
 
 use super::json_schema::{Definition, text};
@@ -64,8 +64,8 @@ pub async fn run(call: &mut Call<'_, '_>, mut arguments: Object) -> Result<Answe
         ("foreign_keys", keys(&entry.links)),
         ("referenced_by", keys(&entry.referrers)),
         ("indexes", indexes.map(|(name, definition)| json!({ "name": name, "definition": definition.text })).collect()),
-        ("constraints", constraints.map(|found| json!({ "name": found.name, "type": kind_name(found.kind), "definition": found.definition.text })).collect()),
-        ("triggers", triggers.iter().map(|(_, trigger)| json!({ "name": trigger.name.name, "event": trigger.signature })).collect()),
+        ("constraints", constraints.map(constraint).collect()),
+        ("triggers", triggers.iter().map(|(_, found)| trigger(found)).collect()),
         ("definition", json!(entry.table.definition.as_deref().filter(|_| entry.shows_definition).map(str::trim))),
         ("request_id", json!(call.request_id)),
     ];
@@ -104,7 +104,20 @@ fn column(snapshot: &Snapshot, entry: &ExposedTable, exposed: &ExposedColumn, de
 
 fn key(snapshot: &Snapshot, entry: &ExposedTable, link: &Link) -> Value {
     let other = snapshot.schema.table(link.other);
-    json!({ "name": link.name, "columns": entry.names(&link.columns), "table": other.label, "table_columns": other.names(&link.other_columns) })
+    json!({
+        "name": link.name,
+        "columns": entry.names(&link.columns),
+        "table": other.label,
+        "table_columns": other.names(&link.other_columns),
+    })
+}
+
+fn constraint(found: &Constraint) -> Value {
+    json!({ "name": found.name, "type": kind_name(found.kind), "definition": found.definition.text })
+}
+
+fn trigger(found: &catalog::Object) -> Value {
+    json!({ "name": found.name.name, "event": found.signature })
 }
 
 fn kind_name(kind: ConstraintKind) -> &'static str {

@@ -62,7 +62,14 @@ pub fn object(properties: Value, required: &[impl AsRef<str>]) -> Value {
 /// The operators are listed once, in `select`, to keep the tool list short.
 pub fn filters(list_operators: bool) -> Value {
     let operator = if list_operators { names(&Operator::NAMES) } else { described(text(), "As in select") };
-    let properties = json!({ "column": text(), "operator": operator, "value": text(), "value_to": text(), "values": list(text()), "any": plain("boolean") });
+    let properties = json!({
+        "column": text(),
+        "operator": operator,
+        "value": text(),
+        "value_to": text(),
+        "values": list(text()),
+        "any": plain("boolean"),
+    });
     list(object(properties, &["column", "operator"]))
 }
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use datagate_core::cell::Cell;
+use datagate_core::driver::send_row;
 use serde_json::json;
 
 use super::json_schema::Definition;
@@ -24,12 +25,15 @@ pub async fn run(call: &mut Call<'_, '_>, arguments: Object) -> Result<Answer> {
     let mut table = call.table(&headings, Page { limit: datasources.len(), offset: None });
     for (access, reachable) in datasources.iter().zip(reachable) {
         let description = access.upstream.datasource.description.as_deref().map_or(Cell::Null, Cell::Text);
-        table.row([
-            Cell::Text(access.name()),
-            Cell::Text(access.upstream.engine_name()),
-            description,
-            reachable.map_or(Cell::Null, Cell::Boolean),
-        ]);
+        send_row(
+            &mut table,
+            [
+                Cell::Text(access.name()),
+                Cell::Text(access.upstream.engine_name()),
+                description,
+                reachable.map_or(Cell::Null, Cell::Boolean),
+            ],
+        );
     }
     table.finish(Ok(()))
 }

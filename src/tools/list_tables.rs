@@ -4,13 +4,14 @@ use std::cmp::Reverse;
 
 use datagate_core::catalog::ObjectKind;
 use datagate_core::cell::Cell;
+use datagate_core::driver::send_row;
 use serde_json::json;
 
 use super::json_schema::{self, Definition, described, text};
 use super::{NOTHING_EXPOSED, read_page};
 use crate::bind::input::Object;
 use crate::gateway::{Call, Freshness};
-use crate::policy::words::{stem, words};
+use crate::policy::words::{could_hold, stem, stems, words};
 use crate::policy::{ExposedTable, Limits};
 use crate::reply::{Answer, Heading, Page, Refusal, Result};
 
@@ -33,7 +34,10 @@ const MOST_WORDS: usize = 32;
 const MOST_MATCHES_SHOWN: usize = 12;
 
 pub fn definition() -> Definition {
-    let properties = json!({ "search": described(text(), "Words to find in table names, column names and comments"), "kind": json_schema::names(&KINDS) });
+    let properties = json!({
+        "search": described(text(), "Words to find in table names, column names and comments"),
+        "kind": json_schema::names(&KINDS),
+    });
     Definition::new("List or search the tables and views that can be read. Start here.", properties, &[]).paged()
 }
 
@@ -97,7 +101,7 @@ fn write<'c>(
     let headings = Heading::all(names);
     let mut table = call.table(&headings, page);
     table.hint = hint;
-    _ = rows.skip(page.offset.unwrap_or(0)).all(|row| table.row(row));
+    _ = rows.skip(page.offset.unwrap_or(0)).all(|row| send_row(&mut table, row));
     table.finish(Ok(()))
 }
 
@@ -106,7 +110,7 @@ struct Search(Vec<String>);
 
 impl Search {
     fn new(text: &str) -> Result<Self> {
-        let stems: Vec<_> = words(text).iter().map(|word| stem(word).to_owned()).collect();
+        let stems = stems(text);
         if stems.len() > MOST_WORDS {
             return Err(Refusal::invalid("A search takes up to 32 words.").at("search"));
         }
@@ -115,12 +119,7 @@ impl Search {
 
     /// A bit for each word that the text holds.
     fn hits(&self, text: &str) -> u32 {
-        // Splitting is slow, and most names do not even hold the start of a word.
-        let holds_start = |stem: &String| {
-            let start = &stem.as_bytes()[..stem.len().min(if stem == "person" { 2 } else { 4 })];
-            start.is_empty() || text.as_bytes().windows(start.len()).any(|part| part.eq_ignore_ascii_case(start))
-        };
-        if text.is_ascii() && !self.0.iter().any(holds_start) {
+        if !self.0.iter().any(|stem| could_hold(text, stem)) {
             return 0;
         }
         let bits = |word: &String| {

@@ -81,9 +81,8 @@ pub fn list(caller: &Caller) -> String {
             properties["datasource"] = json_schema::choice(fitting.iter().map(|access| access.name()));
         }
         let input = json_schema::object(properties, &required);
-        Some(
-            json!({ "name": name, "description": description, "inputSchema": input, "annotations": { "readOnlyHint": true } }),
-        )
+        let annotations = json!({ "readOnlyHint": true });
+        Some(json!({ "name": name, "description": description, "inputSchema": input, "annotations": annotations }))
     };
     BUILT_IN.iter().cloned().chain(saved).filter_map(entry).collect::<Value>().to_string()
 }

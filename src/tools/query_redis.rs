@@ -4,11 +4,14 @@ use datagate_redis::{Command, NAMES, Unparsed};
 use serde_json::json;
 
 use super::json_schema::{Definition, choice, list, text};
-use super::{NOTHING_EXPOSED, read_page};
+use super::read_page;
 use crate::bind::input::{LONGEST_LIST, Object, scalar};
 use crate::bind::values;
 use crate::gateway::{Backend, Call};
 use crate::reply::{Answer, Heading, Page, Refusal, Result};
+
+const NO_KEY_EXPOSED: &str =
+    "The policy exposes nothing. The operator can add `allow_keys` under [policy], or pass --allow.";
 
 pub fn definition() -> Definition {
     let description = r"Run one Redis read command. Find keys with SCAN 0 MATCH pattern; next_offset is its next cursor. Binary data is written \x00ff.";
@@ -33,9 +36,7 @@ pub async fn run(call: &mut Call<'_, '_>, mut arguments: Object) -> Result<Answe
     })?;
     call.note(None, Some(&name));
     if !rules.exposes_anything() {
-        return Err(
-            Refusal::denied("The key is not available.").hint(NOTHING_EXPOSED.replace("`allow`", "`allow_keys`"))
-        );
+        return Err(Refusal::denied("The key is not available.").hint(NO_KEY_EXPOSED));
     }
     // The verdict comes from the name alone, so it says nothing of whether the key exists.
     if let Some(at) = command.keys().iter().position(|key| !rules.shows_key(key)) {

@@ -11,6 +11,10 @@ use crate::gateway::Call;
 use crate::policy::{Parameter, ParameterType, SavedQuery};
 use crate::reply::{Answer, Refusal, Result};
 
+/// Arguments are read before the dialect is known. A zero date is let through for the engines that store one.
+const ANY_ENGINE: ValueRules =
+    ValueRules { special_dates: &["0000-00-00", "0000-00-00 00:00:00"], ..ValueRules::STANDARD };
+
 /// The type in JSON Schema, what to tell a model of it, and how a value is read.
 fn traits(kind: ParameterType) -> (&'static str, Option<&'static str>, Kind) {
     match kind {
@@ -26,7 +30,11 @@ fn traits(kind: ParameterType) -> (&'static str, Option<&'static str>, Kind) {
 pub fn definition(saved: &SavedQuery) -> Definition {
     let property = |parameter: &Parameter| {
         let (kind, usual, _) = traits(parameter.kind);
-        (parameter.name.clone(), parameter.description.as_deref().or(usual).into_iter().fold(plain(kind), described))
+        let schema = match parameter.description.as_deref().or(usual) {
+            Some(description) => described(plain(kind), description),
+            None => plain(kind),
+        };
+        (parameter.name.clone(), schema)
     };
     let required: Vec<_> = saved.parameters.iter().map(|parameter| parameter.name.as_str()).collect();
     Definition::new(&saved.description, saved.parameters.iter().map(property).collect(), &required)
@@ -36,7 +44,7 @@ pub async fn run(call: &mut Call<'_, '_>, saved: &SavedQuery, mut arguments: Obj
     let read = |parameter: &Parameter| {
         let given = arguments.take_named(&parameter.name).ok_or_else(|| arguments.missing());
         // These rules spell a date without a time, which is how SQL compares it on every engine.
-        let target = Target { kind: traits(parameter.kind).2, enum_values: &[], rules: &ValueRules::STANDARD };
+        let target = Target { kind: traits(parameter.kind).2, enum_values: &[], rules: &ANY_ENGINE };
         let zoned =
             Target { kind: if target.kind == Kind::Timestamp { Kind::ZonedTimestamp } else { target.kind }, ..target };
         given
@@ -50,7 +58,10 @@ pub async fn run(call: &mut Call<'_, '_>, saved: &SavedQuery, mut arguments: Obj
     // The caller did not write the SQL, so its places and hints mean nothing to it.
     let blame_policy = |refusal: Refusal| {
         let broken = Refusal::denied("The saved query cannot run under the policy.").because(refusal.message);
-        refusal.missed.clone().into_iter().fold(broken, Refusal::missed)
+        match refusal.missed.clone() {
+            Some(missed) => broken.missed(missed),
+            None => broken,
+        }
     };
     call.rows(|schema| bind::saved(saved, &values, schema).map_err(blame_policy)).await
 }

@@ -11,7 +11,11 @@ use crate::reply::{Answer, Result};
 
 pub fn definition() -> Definition {
     let properties = json!({
-        "table": text(), "text": text(), "searchable_columns": list(text()), "columns": list(text()), "filters": json_schema::filters(false),
+        "table": text(),
+        "text": text(),
+        "searchable_columns": list(text()),
+        "columns": list(text()),
+        "filters": json_schema::filters(false),
     });
     Definition::new(
         "Find rows that contain a text, ignoring case, in any text column or in searchable_columns.",

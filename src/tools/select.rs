@@ -15,7 +15,11 @@ pub fn definition() -> Definition {
         All filters must hold; of those with any=true, one is enough. between takes value and value_to; in takes values. \
         If truncated is true, pass next_offset as offset.";
     let properties = json!({
-        "table": text(), "columns": list(text()), "filters": json_schema::filters(true), "order_by": json_schema::order_by(), "distinct": json_schema::plain("boolean"),
+        "table": text(),
+        "columns": list(text()),
+        "filters": json_schema::filters(true),
+        "order_by": json_schema::order_by(),
+        "distinct": json_schema::plain("boolean"),
     });
     Definition::new(description, properties, &["table"]).paged()
 }

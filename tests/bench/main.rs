@@ -34,21 +34,26 @@ fn main() {
     }
 }
 
-/// The median time of each piece of work, in microseconds. They take turns, so that drift touches all alike.
+/// The median time of each piece of work, in microseconds. They take short turns, so that drift and the scheduler's
+/// choice of core touch all alike.
 fn medians<const N: usize>(mut work: [&mut dyn FnMut(); N]) -> [f64; N] {
-    const ROUNDS: u32 = 6;
-    const TURN: Duration = Duration::from_millis(40);
-    let mut times = [const { Vec::new() }; N];
-    for round in 0..ROUNDS {
-        for (work, times) in work.iter_mut().zip(&mut times) {
-            let turn = Instant::now();
-            while turn.elapsed() < TURN {
-                let started = Instant::now();
-                work();
-                // The first round warms caches.
-                times.extend((round > 0).then(|| started.elapsed()));
-            }
+    const WARM_UP: Duration = Duration::from_millis(40);
+    const TURN: Duration = Duration::from_millis(2);
+    const TOTAL: Duration = Duration::from_millis(800);
+    const LEAST_ROUNDS: u32 = 5;
+    let turn = |work: &mut dyn FnMut(), length: Duration, times: &mut Vec<Duration>| {
+        let began = Instant::now();
+        while began.elapsed() < length {
+            let started = Instant::now();
+            work();
+            times.push(started.elapsed());
         }
+    };
+    work.iter_mut().for_each(|work| turn(work, WARM_UP, &mut vec![]));
+    let (mut times, began, mut rounds) = ([const { Vec::new() }; N], Instant::now(), 0);
+    while rounds < LEAST_ROUNDS || began.elapsed() < TOTAL {
+        work.iter_mut().zip(&mut times).for_each(|(work, times)| turn(work, TURN, times));
+        rounds += 1;
     }
     times.map(|mut times| quantile(&mut times, 0.5))
 }

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::differential::{as_engine_rows, as_reply_rows};
 use crate::support::gateway::OPEN;
+use crate::support::rows::{as_engine_rows, as_reply_rows};
 use crate::support::{Database, Engine, Gateway, Launch};
 
 #[derive(Deserialize)]
@@ -23,7 +23,7 @@ struct File {
 #[serde(deny_unknown_fields)]
 struct Case {
     name: String,
-    /// Dialects or engines; all by default. `oracle` is MySQL without MariaDB.
+    /// Dialects or engines; all by default. `mysql_only` is MySQL without MariaDB.
     on: Option<Vec<String>>,
     policy: Option<String>,
     /// Each is `TOOL {arguments}` or SQL, and each must meet every expectation.
@@ -46,7 +46,7 @@ struct Case {
 
 fn tags(engine: Engine) -> Vec<String> {
     let own = match engine {
-        Engine::Mysql => Some("oracle"),
+        Engine::Mysql => Some("mysql_only"),
         Engine::Mariadb => Some("mariadb"),
         _ => None,
     };

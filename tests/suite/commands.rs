@@ -86,6 +86,11 @@ fn check_explains_warns_and_fails_on_a_broken_policy() {
         assert_eq!(found, code, "{output}");
         assert_holds(&output, expected);
     }
+    let unusable = filter.replace("'store_id', operator = '=', value = 1", "'photo', operator = 'like', var = 'v'");
+    let with_photo = Database::new(Engine::Sqlite, "CREATE TABLE customers (photo blob)");
+    let (code, output) = Launch::on(&with_photo.url, &unusable).args(&["check", "--var", "v=1"]).finish();
+    assert_eq!(code, 1, "{output}");
+    assert_holds(&output, "cannot be matched as text");
     assert_holds(&Launch::on("absent.db", OPEN).args(&["check"]).finish().1, "absent.db: No such file");
 }
 

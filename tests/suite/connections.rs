@@ -2,28 +2,14 @@
 
 use serde_json::json;
 
-use crate::support::gateway::OPEN;
-use crate::support::{Database, Engine, Gateway, Launch, test_home};
-use crate::{SHOP, assert_holds, assert_refused};
+use crate::support::gateway::{OPEN, trouble};
+use crate::support::{Database, Engine, Gateway, Launch, has_ipv6, test_home};
+use crate::{SHOP, assert_holds, assert_outcome, assert_refused};
 
 const AWKWARD: &str = "k@9#z/q?x:y";
 
 fn servers() -> Vec<Engine> {
     test_home().map_or(vec![], |_| vec![Engine::Postgres, Engine::Mysql, Engine::Mariadb])
-}
-
-/// What `check` says: nothing, if it connects.
-pub fn trouble(launch: Launch) -> Option<String> {
-    Some(launch.args(&["check"]).finish()).filter(|(code, _)| *code != 0).map(|(_, text)| text)
-}
-
-#[track_caller]
-pub fn assert_outcome(url: &str, policy: &str, expected: Option<&str>) {
-    let url = url.replace("HOME", &test_home().unwrap().display().to_string());
-    match (trouble(Launch::on(&url, policy)), expected) {
-        (Some(text), Some(wanted)) => assert_holds(&text, wanted),
-        (found, _) => assert_eq!(found.as_deref(), expected, "{url}"),
-    }
 }
 
 /// Returns the URL for a new account that may read `orders`. `how` ends its CREATE USER.
@@ -169,10 +155,6 @@ fn the_password_command_runs_for_each_new_connection() {
         database.end_sessions();
         assert_eq!(gateway.rows("SELECT count(*) FROM orders"), json!([[6]]));
     }
-}
-
-pub fn has_ipv6() -> bool {
-    std::net::TcpListener::bind("[::1]:0").is_ok()
 }
 
 #[test]

@@ -1,10 +1,9 @@
 //! Generated SELECTs, through the gateway and straight to the engine.
 
 use fastrand::Rng;
-use serde_json::Value;
 
-use crate::support::database::Rows;
-use crate::support::{Database, Engine, Gateway, setting};
+use crate::support::rows::{as_engine_rows, as_reply_rows};
+use crate::support::{Database, Engine, Gateway, one_of, setting};
 
 const SCHEMA: &str = "
 CREATE TABLE a (id integer PRIMARY KEY, n integer, m integer, s varchar(9));
@@ -21,34 +20,6 @@ row_filter = [{ column = 'id', operator = '>', value = 0 }]
 row_filter = [{ column = 'id', operator = 'is_not_null' }]
 ";
 
-/// One spelling for a value, whether it came as the engine's text or as JSON.
-fn canonical(text: &str) -> String {
-    match (text, text.parse::<f64>(), serde_json::from_str::<Value>(text)) {
-        ("t" | "true", ..) => "1e0".to_owned(),
-        ("f" | "false", ..) => "0e0".to_owned(),
-        (_, Ok(number), _) => format!("{:e}", number as f32 + 0.0),
-        (.., Ok(json @ (Value::Array(_) | Value::Object(_)))) => json.to_string(),
-        _ if text.len() >= 19 && text.as_bytes()[10] == b'T' => text.replacen('T', " ", 1).replace('Z', "+00"),
-        _ => text.to_owned(),
-    }
-}
-
-pub fn as_engine_rows(rows: &Rows) -> Rows {
-    rows.iter().map(|row| row.iter().map(|cell| cell.as_deref().map(canonical)).collect()).collect()
-}
-
-pub fn as_reply_rows(reply: &Value) -> Rows {
-    let text = |cell: &Value| (!cell.is_null()).then(|| cell.as_str().map_or_else(|| cell.to_string(), Into::into));
-    as_engine_rows(
-        &reply["rows"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(|row| row.as_array().unwrap().iter().map(text).collect())
-            .collect(),
-    )
-}
-
 struct Generator {
     dice: Rng,
     engine: Engine,
@@ -60,7 +31,7 @@ struct Generator {
 
 impl Generator {
     fn one_of(&mut self, words: &str) -> String {
-        self.dice.choice(words.split(';').collect::<Vec<_>>()).unwrap().to_owned()
+        one_of(&mut self.dice, words)
     }
 
     /// Operators are strung together without parentheses, so that the engine's precedence decides.

@@ -7,8 +7,8 @@ use serde_json::json;
 
 use crate::support::database::{Connection, with_database};
 use crate::support::gateway::{OPEN, reply_of};
-use crate::support::{Database, Engine, Gateway, Launch, eventually, server_variable, test_home};
-use crate::{SHOP, assert_holds, assert_refused, proxy, slow_database};
+use crate::support::{Database, Engine, Gateway, Launch, eventually, proxy, server_variable, test_home};
+use crate::{SHOP, assert_holds, assert_refused, slow_database};
 
 /// So long that only the gateway's own cancelling can stop a query within a test.
 const PATIENT: &str = "[policy]\nallow = ['*']\nsql = true\ntimeout_secs = 3600\n";

@@ -6,8 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use serde_json::{Value, json};
 
-use crate::protocol::modern;
-use crate::support::gateway::{OPEN, reply_of, tool_call};
+use crate::support::gateway::{OPEN, audit_lines, modern, reply_of, tool_call};
 use crate::support::http::{Client, serve};
 use crate::support::{Database, Engine, Launch, eventually};
 use crate::{SHOP, assert_holds, assert_refused, slow_database};
@@ -119,10 +118,7 @@ fn callers_who_share_a_pool_see_only_their_own_rows() {
                 });
             }
         });
-        assert_eq!(
-            crate::operations::audit_lines(&gateway).iter().filter(|line| line["caller"] == "south").count(),
-            100
-        );
+        assert_eq!(audit_lines(&gateway).iter().filter(|line| line["caller"] == "south").count(), 100);
     }
 }
 

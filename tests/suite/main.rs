@@ -14,7 +14,6 @@ mod manual;
 mod memory;
 mod operations;
 mod protocol;
-mod proxy;
 mod redis;
 #[path = "../support/mod.rs"]
 mod support;
@@ -42,4 +41,13 @@ fn assert_refused(reply: &Value, code: &str) {
 #[track_caller]
 fn assert_holds(text: &str, wanted: &str) {
     assert!(text.contains(wanted), "`{wanted}` is not in: {text}");
+}
+
+#[track_caller]
+fn assert_outcome(url: &str, policy: &str, expected: Option<&str>) {
+    let url = url.replace("HOME", &support::test_home().unwrap().display().to_string());
+    match (support::gateway::trouble(support::Launch::on(&url, policy)), expected) {
+        (Some(text), Some(wanted)) => assert_holds(&text, wanted),
+        (found, _) => assert_eq!(found.as_deref(), expected, "{url}"),
+    }
 }

@@ -7,7 +7,7 @@ use std::io::Write;
 use serde_json::json;
 
 use crate::assert_refused;
-use crate::support::gateway::{OPEN, reply_of, tool_call};
+use crate::support::gateway::{OPEN, audit_lines, reply_of, tool_call};
 use crate::support::{Database, Engine, Gateway, Launch};
 
 /// With the release binary's own pages, this stays under 40 MiB.
@@ -41,6 +41,9 @@ fn a_huge_value_is_refused_without_being_loaded() {
             json!([[0, "first"]]),
             "{engine:?}"
         );
+        let by_pattern = json!([{ "column": "id", "operator": "like", "value": "%" }]);
+        let page = gateway.call("select", json!({ "table": "t", "filters": by_pattern, "limit": 1 }));
+        assert_eq!(page["rows"], json!([[0, "first"]]), "{engine:?}");
         assert_eq!(gateway.rows("SELECT v FROM t WHERE id = 2"), json!([["small"]]));
         assert_bounded(&gateway);
     }
@@ -62,8 +65,7 @@ fn a_million_rows_are_paged_and_looked_up_under_a_row_filter() {
         assert_eq!(gateway.rows("SELECT id FROM big WHERE id = 7 AND abs(id) >= 7"), json!([[7]]));
         assert_bounded(&gateway);
 
-        let statement =
-            crate::operations::audit_lines(&gateway).pop().unwrap()["statement"].as_str().unwrap().replace('?', "7");
+        let statement = audit_lines(&gateway).pop().unwrap()["statement"].as_str().unwrap().replace('?', "7");
         crate::assert_holds(&statement, engine.pick("LIMIT -1", "OFFSET 0", "LIMIT 18446744073709551615"));
         let explain = if engine == Engine::Mysql {
             "EXPLAIN FORMAT=TRADITIONAL"

@@ -2,18 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::protocol::modern;
-use crate::support::gateway::{OPEN, reply_of};
+use crate::support::gateway::{OPEN, audit_lines, modern, reply_of};
 use crate::support::{Database, Engine, Gateway, Launch, eventually};
 use crate::{SHOP, assert_holds, assert_refused};
-
-pub fn audit_lines(gateway: &Gateway) -> Vec<Value> {
-    std::fs::read_to_string(gateway.launch.path("audit"))
-        .unwrap()
-        .lines()
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect()
-}
 
 #[test]
 fn every_call_is_audited_with_its_true_reason_and_without_its_values() {

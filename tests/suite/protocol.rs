@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::gateway::{OPEN, reply_of, tool_call};
+use crate::support::gateway::{OPEN, modern, reply_of, tool_call};
 use crate::support::{Database, Engine, Gateway};
 use crate::{SHOP, assert_holds, assert_refused};
 
@@ -10,11 +10,6 @@ fn shop(policy: &str) -> (Database, Gateway) {
     let database = Database::new(Engine::Sqlite, SHOP);
     let gateway = Gateway::on(&database.url, policy);
     (database, gateway)
-}
-
-pub fn modern(mut params: Value) -> Value {
-    params["_meta"] = json!({ "io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {} });
-    params
 }
 
 #[test]

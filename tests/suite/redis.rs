@@ -2,9 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::connections::{assert_outcome, has_ipv6};
-use crate::support::{Gateway, server_variable, test_home};
-use crate::{assert_holds, assert_refused};
+use crate::support::{Gateway, has_ipv6, server_variable, test_home};
+use crate::{assert_holds, assert_outcome, assert_refused};
 
 const POLICY: &str = "[policy]\nallow_keys = ['shop:*']\ndeny_keys = ['shop:*cost']\n";
 

@@ -6,7 +6,7 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::support::{Database, Engine, Gateway, setting};
+use crate::support::{Database, Engine, Gateway, one_of, setting};
 
 const WORDS: [&str; 5] = ["ant", "bee", "cat", "dog", "elk"];
 const HIDDEN_COLUMNS: [&str; 3] = ["salary", "diagnosis", "api_key"];
@@ -137,7 +137,7 @@ struct Caller<'w> {
 
 impl Caller<'_> {
     fn one_of(&mut self, words: &str) -> String {
-        self.dice.choice(words.split(';').collect::<Vec<_>>()).unwrap().to_owned()
+        one_of(&mut self.dice, words)
     }
 
     fn table(&mut self) -> String {

@@ -200,3 +200,21 @@ impl Drop for Gateway {
         drop(self.process.wait());
     }
 }
+
+pub fn modern(mut params: Value) -> Value {
+    params["_meta"] = json!({ "io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {} });
+    params
+}
+
+pub fn audit_lines(gateway: &Gateway) -> Vec<Value> {
+    std::fs::read_to_string(gateway.launch.path("audit"))
+        .unwrap()
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
+}
+
+/// What `check` says: nothing, if it connects.
+pub fn trouble(launch: Launch) -> Option<String> {
+    Some(launch.args(&["check"]).finish()).filter(|(code, _)| *code != 0).map(|(_, text)| text)
+}

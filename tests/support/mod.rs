@@ -5,6 +5,8 @@
 pub mod database;
 pub mod gateway;
 pub mod http;
+pub mod proxy;
+pub mod rows;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -38,4 +40,13 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(started.elapsed() < PATIENCE, "waited in vain until {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
+}
+
+/// The choices are separated by semicolons.
+pub fn one_of(dice: &mut fastrand::Rng, choices: &str) -> String {
+    dice.choice(choices.split(';').collect::<Vec<_>>()).unwrap().to_owned()
+}
+
+pub fn has_ipv6() -> bool {
+    std::net::TcpListener::bind("[::1]:0").is_ok()
 }

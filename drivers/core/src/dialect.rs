@@ -4,6 +4,9 @@ use crate::grammar::Grammar;
 use crate::semantics::Semantics;
 use crate::tree::Value;
 
+/// The template for an idiom that a dialect is never asked for.
+pub const NEVER_EMITTED: &str = "NULL";
+
 pub trait Dialect: Send + Sync {
     fn spelling(&self) -> &'static Spelling;
 
@@ -66,7 +69,7 @@ pub enum Idiom {
     BytesAsText,
     /// Text in a form that compares byte by byte.
     Exact,
-    /// A date or timestamp in a form that compares by the moment that it means.
+    /// A date or timestamp in a form that compares by the moment that it means. Only where dates are untyped.
     Instant,
     /// Whether a value holds a date. Only where dates are untyped.
     IsInstant,
@@ -82,7 +85,7 @@ pub enum Idiom {
     FullText,
     /// As `FullText`, for a stored search vector. A NULL configuration means the server's own.
     VectorMatches,
-    /// Text, a word of letters and digits: whether it stands whole in the text, in any case.
+    /// Text, a word of letters and digits: whether it stands whole in the text, in any case. Only without full text.
     HasWord,
     /// The start of the period that holds a date or timestamp.
     Bucket(Period),

@@ -26,6 +26,12 @@ pub trait RowSink: Send {
     fn restart(&mut self);
 }
 
+/// Gives the sink a whole row; returns whether more are wanted.
+pub fn send_row<'c>(sink: &mut dyn RowSink, cells: impl IntoIterator<Item = Cell<'c>>) -> bool {
+    cells.into_iter().for_each(|cell| sink.cell(cell));
+    sink.end_row()
+}
+
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
     pub query: &'a Query,

@@ -17,7 +17,8 @@ pub enum Fault {
     Unavailable,
     /// The connection died; a new one may work.
     ConnectionLost,
-    PoolExhausted,
+    /// No connection came free, or a writer holds the file.
+    Busy,
     Timeout,
     /// A value is larger than a reply may be.
     TooLarge,

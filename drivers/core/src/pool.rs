@@ -82,7 +82,7 @@ impl<C: Connector> Pool<C> {
             Ok(Err(PoolError::Backend(error))) => Err(error),
             Ok(Err(error)) => Err(Error::unavailable(error)),
             Err(_) if self.status().size >= self.settings.max_connections => {
-                Err(Error::new(Fault::PoolExhausted, "every connection stayed busy; raise max_connections"))
+                Err(Error::new(Fault::Busy, "every connection stayed busy; raise max_connections"))
             }
             Err(_) => Err(Error::unavailable("the server did not answer within acquire_timeout_secs")),
         }

@@ -87,6 +87,8 @@ pub struct GroupRules {
     pub outputs_settle_keys: bool,
     /// HAVING knows a computed key only by its alias. Elsewhere it takes the expression.
     pub having_needs_alias: bool,
+    /// The one JSON type that has equality.
+    pub comparable_json_type: Option<&'static str>,
     /// Kinds without `min` and `max`, whose texts sort as they do.
     pub without_extremes: &'static [Kind],
 }
@@ -103,6 +105,8 @@ pub struct ValueRules {
     pub compares_text_to_numbers: bool,
     /// A text can be tested for being JSON without failing.
     pub can_test_for_json: bool,
+    /// The type of a stored index of words, for `full_text`.
+    pub search_vector_type: Option<&'static str>,
     /// Functions that take any type, and so fail on a text that has none.
     pub take_any_type: &'static [&'static str],
 }
@@ -115,6 +119,7 @@ impl ValueRules {
         binds_text_as_literal: true,
         compares_text_to_numbers: true,
         can_test_for_json: true,
+        search_vector_type: None,
         take_any_type: &[],
     };
 }

@@ -4,78 +4,41 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use datagate_core::catalog::{Catalog, Column, DataType, DataTypes, ForeignKey, Kind, Name, Scope, Table, TableKind};
-use datagate_core::emit::write_string;
 use datagate_core::error::Result;
 
 use crate::connect::MysqlSession;
-use crate::execute::Fields;
+use crate::definition::{columns_named, quoted};
+use crate::session::{Fields, SYSTEM_SCHEMAS, in_user_schemas, literal};
 
-pub const SYSTEM_SCHEMAS: [&str; 4] = ["mysql", "information_schema", "performance_schema", "sys"];
 const PRIMARY: &str = "PRIMARY";
 /// Storage engines that serve the rows of other tables.
 const MIRRORING_ENGINES: [&str; 5] = ["MRG_MYISAM", "FEDERATED", "SPIDER", "CONNECT", "OQGRAPH"];
-
-pub fn literal(text: &str) -> String {
-    let mut sql = String::new();
-    write_string(&mut sql, text, crate::MYSQL.spelling());
-    sql
-}
-
-pub fn in_user_schemas(column: &str) -> String {
-    format!("{column} NOT IN ({})", SYSTEM_SCHEMAS.map(literal).join(", "))
-}
-
-/// The text between quotes, a doubled quote standing for one, for each of the quote characters in `text`.
-pub fn quoted(text: &str, wanted: char) -> Vec<String> {
-    let (mut found, mut characters) = (vec![], text.chars().peekable());
-    while let Some(quote) = characters.find(|character| matches!(character, '`' | '\'')) {
-        let mut inside = String::new();
-        while let Some(character) = characters.next() {
-            match character {
-                '\\' if quote == '\'' => inside.extend(characters.next()),
-                _ if character == quote && characters.next_if_eq(&quote).is_none() => break,
-                _ => inside.push(character),
-            }
-        }
-        found.extend((quote == wanted).then_some(inside));
-    }
-    found
-}
-
-/// The columns whose names stand in an expression, or all of them if one of its names cannot be read.
-///
-/// MySQL escapes an expression's quotes a second time, which defeats a lexer, so whatever stands between backticks
-/// counts. It also encodes names as UTF-8 twice.
-pub fn columns_named(expression: &str, table: &Table) -> Vec<usize> {
-    let position =
-        |name: &str| table.columns.iter().position(|column| column.name.to_lowercase() == name.to_lowercase());
-    let resolve = |written: &str| {
-        let name = written.replace('\0', "`");
-        let unescaped = name.replace(r"\'", "'");
-        let bytes: Option<Vec<u8>> = unescaped.chars().map(|character| u8::try_from(character).ok()).collect();
-        let found: Vec<_> = [bytes.and_then(|bytes| String::from_utf8(bytes).ok()), Some(unescaped), Some(name)]
-            .iter()
-            .flatten()
-            .filter_map(|name| position(name))
-            .collect();
-        (!found.is_empty()).then_some(found)
-    };
-    let named: Option<Vec<_>> = expression.replace("``", "\0").split('`').skip(1).step_by(2).map(resolve).collect();
-    named.map_or_else(|| (0..table.columns.len()).collect(), |named| named.concat())
-}
 
 #[derive(Default)]
 struct Draft {
     table: Table,
     /// Ordinal, column, generating expression.
     columns: Vec<(u32, Column, String)>,
-    /// Index, ordinal, column.
-    unique_parts: Vec<(String, u32, String)>,
-    /// Constraint, ordinal, column, target, target column.
-    foreign_parts: Vec<(String, u32, String, Name, String)>,
+    unique_parts: Vec<KeyPart>,
+    /// Each with the table and the column that it refers to.
+    foreign_parts: Vec<(KeyPart, Name, String)>,
     checks: Vec<String>,
     has_unique_index: bool,
     is_user_table: bool,
+}
+
+/// One column of a key. They sort by key, and then into the key's order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct KeyPart {
+    key: String,
+    ordinal: u32,
+    column: String,
+}
+
+impl KeyPart {
+    fn of(row: Fields<'_>) -> Self {
+        Self { key: row.text(2).to_owned(), ordinal: row.number(3), column: row.text(4).to_owned() }
+    }
 }
 
 /// A view of information_schema, the columns to read after the schema and table, and what to do with a row.
@@ -94,19 +57,12 @@ const COLUMNS: Step = Step {
 const KEYS: Step = Step {
     view: "key_column_usage",
     columns: "constraint_name, ordinal_position, column_name, referenced_table_schema, referenced_table_name, referenced_column_name",
-    take: |draft, row, _| {
-        let (name, ordinal, column) = (row.text(2).to_owned(), row.number(3), row.text(4).to_owned());
-        match row.optional(6) {
-            Some(target) => draft.foreign_parts.push((
-                name,
-                ordinal,
-                column,
-                Name::new(row.text(5), target),
-                row.text(7).to_owned(),
-            )),
-            None if name == PRIMARY => draft.unique_parts.push((name, ordinal, column)),
-            None => draft.has_unique_index = true,
+    take: |draft, row, _| match row.non_empty(6) {
+        Some(target) => {
+            draft.foreign_parts.push((KeyPart::of(row), Name::new(row.text(5), target), row.text(7).into()))
         }
+        None if row.text(2) == PRIMARY => draft.unique_parts.push(KeyPart::of(row)),
+        None => draft.has_unique_index = true,
     },
 };
 /// Unlike the keys, this shows the expressions in a unique index.
@@ -114,16 +70,13 @@ const UNIQUE_INDEXES: Step = Step {
     view: "statistics",
     columns: "index_name, seq_in_index, column_name, non_unique",
     take: |draft, row, _| {
-        draft.unique_parts.extend(
-            (row.text(5) == "0" && row.text(2) != PRIMARY)
-                .then(|| (row.text(2).to_owned(), row.number(3), row.text(4).to_owned())),
-        )
+        draft.unique_parts.extend((row.text(5) == "0" && row.text(2) != PRIMARY).then(|| KeyPart::of(row)))
     },
 };
 const VIEWS: Step = Step {
     view: "views",
     columns: "view_definition",
-    take: |draft, row, _| draft.table.definition = row.optional(2).map(Into::into),
+    take: |draft, row, _| draft.table.definition = row.non_empty(2).map(Into::into),
 };
 /// MariaDB's JSON is text with a CHECK.
 const CHECKS: Step = Step {
@@ -211,11 +164,11 @@ fn column(row: Fields<'_>, types: &mut DataTypes) -> Column {
     let name = if kind == Kind::Enum { "enum" } else { declared }.to_owned();
     Column {
         name: row.text(3).into(),
-        data_type: types.share(DataType { name, kind, collation: row.optional(7).map(Into::into), enum_values }),
+        data_type: types.share(DataType { name, kind, collation: row.non_empty(7).map(Into::into), enum_values }),
         nullable: row.text(6) == "YES",
         unreadable: !row.text(9).contains("select"),
         outside_star: row.text(10).contains("INVISIBLE"),
-        comment: row.optional(8).map(Into::into),
+        comment: row.non_empty(8).map(Into::into),
         ..Column::default()
     }
 }
@@ -229,7 +182,7 @@ impl Draft {
             "BASE TABLE" | "SYSTEM VERSIONED" => TableKind::Table,
             _ => return,
         };
-        let comment = row.optional(3).filter(|_| kind != TableKind::View).map(Into::into);
+        let comment = row.non_empty(3).filter(|_| kind != TableKind::View).map(Into::into);
         self.table = Table { name: Name::new(row.text(0), row.text(1)), kind, comment, ..Table::default() };
         self.is_user_table = true;
     }
@@ -249,22 +202,23 @@ impl Draft {
             }
         }
         self.unique_parts.sort();
-        for parts in self.unique_parts.chunk_by(|one, next| one.0 == next.0) {
-            let Some(key) = table.positions(parts.iter().map(|part| part.2.as_str())) else { continue };
-            if parts[0].0 == PRIMARY {
+        for parts in self.unique_parts.chunk_by(|one, next| one.key == next.key) {
+            let Some(key) = table.positions(parts.iter().map(|part| part.column.as_str())) else { continue };
+            if parts[0].key == PRIMARY {
                 table.primary_key = key.clone();
             }
             table.unique_keys.push(key);
         }
         self.foreign_parts.sort();
-        for parts in self.foreign_parts.chunk_by(|one, next| one.0 == next.0) {
-            let Some(columns) = table.positions(parts.iter().map(|part| part.2.as_str())) else { continue };
-            let target_columns = parts.iter().map(|part| part.4.clone()).collect();
+        for parts in self.foreign_parts.chunk_by(|(one, ..), (next, ..)| one.key == next.key) {
+            let Some(columns) = table.positions(parts.iter().map(|(part, ..)| part.column.as_str())) else { continue };
+            let (first, target, _) = &parts[0];
             table.foreign_keys.push(ForeignKey {
-                name: Some(parts[0].0.clone()),
+                // An unnamed key is numbered among those that may be hidden.
+                name: Some(first.key.clone()).filter(|name| !name.contains("_ibfk_")),
                 columns,
-                target: parts[0].3.clone(),
-                target_columns,
+                target: target.clone(),
+                target_columns: parts.iter().map(|(.., column)| column.clone()).collect(),
             });
         }
         table

@@ -14,12 +14,13 @@ use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, OptsBuilder, SslOpts, Statement};
 use mysql_common::packets::HandshakePacket;
 
+use crate::session::{Fields, run_script, timeout_setting};
 use crate::{MARIADB, MYSQL};
 
 const DEFAULT_PORT: u16 = 3306;
 const LEAST_PACKET_LIMIT: usize = 2 << 20;
-/// The server's modes that are kept, because they shape its answers. The others change how SQL is read.
-const KEPT_MODES: [&str; 10] = [
+/// The server's modes that are kept, because they shape its answers or touch no query. The others change how SQL is read.
+const KEPT_MODES: [&str; 12] = [
     "ONLY_FULL_GROUP_BY",
     "NO_ZERO_DATE",
     "NO_ZERO_IN_DATE",
@@ -30,8 +31,12 @@ const KEPT_MODES: [&str; 10] = [
     "REAL_AS_FLOAT",
     "STRICT_TRANS_TABLES",
     "STRICT_ALL_TABLES",
+    "NO_ENGINE_SUBSTITUTION",
+    "NO_AUTO_CREATE_USER",
 ];
-const IDENTIFY: &str = "SELECT VERSION(), @@sql_mode, CONCAT_WS(':', @@hostname, @@port, @@server_id), DATABASE()";
+const SETTINGS: &str = "SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, sql_auto_is_null = 0,
+    sql_select_limit = 18446744073709551615, group_concat_max_len = 67108864";
+const IDENTIFY: &str = "SELECT VERSION(), CONCAT_WS(':', @@hostname, @@port, @@server_id), DATABASE(), @@sql_mode";
 
 pub struct Mysql {
     address: Address,
@@ -127,18 +132,25 @@ fn ssl_options(_: &Tls) -> Result<SslOpts> {
     Err(Error::unavailable("this build has no TLS"))
 }
 
-async fn identify(connection: &mut Conn) -> Result<(String, String, String, Option<String>)> {
-    let row = connection.query_first::<mysql_async::Row, _>(IDENTIFY).await.map_err(refused)?;
-    row.and_then(|row| mysql_async::from_row_opt(row).ok())
-        .ok_or_else(|| Error::unavailable("the server did not say what it is"))
+struct Identity {
+    is_mariadb: bool,
+    server: String,
+    database: String,
 }
 
-pub fn timeout_setting(is_mariadb: bool, milliseconds: u128) -> String {
-    if is_mariadb {
-        format!("max_statement_time = {milliseconds} / 1000")
-    } else {
-        format!("max_execution_time = {milliseconds}")
+/// One round trip, unless the server has a mode that must go.
+async fn pin(connection: &mut Conn, timeout_ms: u128) -> Result<Identity> {
+    let settings = format!("{SETTINGS}, {}", timeout_setting(timeout_ms));
+    let mut answer = None;
+    let take = |_, row: Fields<'_>| answer = Some([0, 1, 2, 3].map(|at| row.text(at).to_owned()));
+    run_script(connection, &[&settings, "SET SESSION TRANSACTION READ ONLY", IDENTIFY], take).await.map_err(refused)?;
+    let [version, server, database, modes] =
+        answer.ok_or_else(|| Error::unavailable("the server did not say what it is"))?;
+    let kept = modes.split(',').filter(|mode| KEPT_MODES.contains(mode)).collect::<Vec<_>>().join(",");
+    if kept != modes {
+        connection.query_drop(format!("SET sql_mode = '{kept}'")).await.map_err(refused)?;
     }
+    Ok(Identity { is_mariadb: version.contains("MariaDB"), server, database })
 }
 
 impl Connector for Mysql {
@@ -147,24 +159,12 @@ impl Connector for Mysql {
     async fn connect(&self) -> Result<MysqlSession> {
         let packet_limit = self.packet_limit.load(Relaxed);
         let mut connection = self.open(packet_limit).await?;
-        let (version, modes, server, database) = identify(&mut connection).await?;
-        let modes: Vec<_> = KEPT_MODES.into_iter().filter(|kept| modes.split(',').any(|mode| mode == *kept)).collect();
-        let is_mariadb = version.contains("MariaDB");
-        let settings = format!(
-            "SET NAMES utf8mb4, sql_mode = '{}', time_zone = '+00:00', autocommit = 1, sql_auto_is_null = 0,
-               sql_select_limit = 18446744073709551615, group_concat_max_len = 67108864, {}",
-            modes.join(","),
-            timeout_setting(is_mariadb, self.timeout_ms)
-        );
-        // Sent apart, because an error in the second statement of a script is not reported until the next command.
-        for setting in [&settings, "SET SESSION TRANSACTION READ ONLY"] {
-            connection.query_drop(setting).await.map_err(refused)?;
-        }
+        let Identity { is_mariadb, server, database } = pin(&mut connection, self.timeout_ms).await?;
         Ok(MysqlSession {
             connection,
             dialect: if is_mariadb { MARIADB } else { MYSQL },
             is_mariadb,
-            database: database.unwrap_or_default(),
+            database,
             busy: false,
             timeout_ms: self.timeout_ms,
             statements: StatementCache::default(),
@@ -181,7 +181,7 @@ impl Connector for Mysql {
     async fn interrupt(&self, session: MysqlSession) {
         let Ok(mut other) = self.open(LEAST_PACKET_LIMIT).await else { return };
         // Behind a load balancer the same number on another server is someone else's connection.
-        if identify(&mut other).await.is_ok_and(|(_, _, server, _)| server == session.server) {
+        if pin(&mut other, self.timeout_ms).await.is_ok_and(|found| found.server == session.server) {
             // It fails if the connection has already gone.
             drop(other.query_drop(format!("KILL {}", session.connection.id())).await);
         }
@@ -205,16 +205,35 @@ impl MysqlSession {
 mod tests {
     use super::*;
 
+    /// None, unless `tests/run` has started its servers.
+    fn servers() -> impl Iterator<Item = Mysql> {
+        let names = ["DATAGATE_TEST_MYSQL_URL", "DATAGATE_TEST_MARIADB_URL"];
+        names.into_iter().filter(|_| std::env::var_os("DATAGATE_TEST_HOME").is_some()).map(|name| {
+            let address = Address::parse(std::env::var(name).unwrap().split_once("://").unwrap().1).unwrap();
+            Mysql::new(&address, Bounds { timeout: std::time::Duration::from_secs(5), rows: 1, bytes: 1 }).unwrap()
+        })
+    }
+
     #[tokio::test]
     async fn the_connection_itself_refuses_writes() {
-        for url in ["DATAGATE_TEST_MYSQL_URL", "DATAGATE_TEST_MARIADB_URL"].into_iter().flat_map(std::env::var) {
-            let address = Address::parse(url.split_once("://").unwrap().1).unwrap();
-            let bounds = Bounds { timeout: std::time::Duration::from_secs(5), rows: 1, bytes: 1 };
-            let mut session = Mysql::new(&address, bounds).unwrap().connect().await.unwrap();
+        for server in servers() {
+            let mut session = server.connect().await.unwrap();
             for write in ["DELETE FROM mysql.time_zone WHERE 0", "CREATE DATABASE datagate_written"] {
                 let error = session.connection.query_drop(write).await.unwrap_err();
                 assert_eq!(crate::errors::classify(error).detail, "MySQL: error 1792", "{write}");
             }
+        }
+    }
+
+    #[tokio::test]
+    async fn a_session_loses_the_modes_that_change_how_sql_is_read_and_gains_a_timeout() {
+        for server in servers() {
+            let mut connection = server.open(LEAST_PACKET_LIMIT).await.unwrap();
+            connection.query_drop("SET sql_mode = 'ANSI_QUOTES,NO_BACKSLASH_ESCAPES,NO_ZERO_DATE'").await.unwrap();
+            let is_mariadb = pin(&mut connection, 2000).await.unwrap().is_mariadb;
+            let timeout = if is_mariadb { "@@max_statement_time * 1000" } else { "@@max_execution_time" };
+            let found = connection.query_first(format!("SELECT @@sql_mode, {timeout} = 2000")).await.unwrap();
+            assert_eq!(found, Some(("NO_ZERO_DATE".to_owned(), true)));
         }
     }
 }

@@ -6,9 +6,9 @@ use datagate_core::catalog::{Constraint, ConstraintKind, Definition, Details, Na
 use datagate_core::driver::Wanted;
 use datagate_core::error::Result;
 
-use crate::catalog::{columns_named, in_user_schemas, literal, quoted};
 use crate::connect::MysqlSession;
-use crate::execute::Fields;
+use crate::definition::{columns_named, quoted};
+use crate::session::{Fields, in_user_schemas, literal};
 
 fn describe(text: String, table: &Table) -> Definition {
     // Only MariaDB's `nextval(`schema`.`sequence`)` names another object.
@@ -54,7 +54,7 @@ pub async fn read(session: &mut MysqlSession, table: &Table) -> Result<Details> 
                 (_, method) => format!("{method} "),
             };
             let part = row
-                .optional(2)
+                .non_empty(2)
                 .map_or_else(|| format!("({})", row.text(3)), |column| format!("`{}`", column.replace('`', "``")));
             indexes.entry(index).or_insert((prefix, BTreeMap::new())).1.insert(row.number(1), part);
         }
@@ -87,7 +87,7 @@ pub async fn read(session: &mut MysqlSession, table: &Table) -> Result<Details> 
 }
 
 fn default(row: Fields<'_>, is_mariadb: bool) -> Option<String> {
-    match (row.text(1), row.optional(2)) {
+    match (row.text(1), row.non_empty(2)) {
         (_, Some(expression)) => Some(format!("GENERATED AS {expression}")),
         _ if row.text(3).contains("auto_increment") => Some("auto_increment".to_owned()),
         // MariaDB gives an expression, in which no default is the word NULL.
@@ -132,8 +132,8 @@ pub async fn objects(session: &mut MysqlSession, wanted: Wanted<'_>) -> Result<V
             name: Name::new(row.text(0), row.text(1)),
             kind: wanted.kind,
             signature: row.text(2).to_owned(),
-            comment: row.optional(3).map(Into::into),
-            owner: row.optional(4).map(|table| Name::new(row.text(0), table)),
+            comment: row.non_empty(3).map(Into::into),
+            owner: row.non_empty(4).map(|table| Name::new(row.text(0), table)),
             columns: words.chain(quoted(row.text(5), '`')).collect(),
         });
     };

@@ -1,6 +1,6 @@
 //! How MySQL and MariaDB spell what the shared emitter cannot.
 
-use datagate_core::dialect::{Dialect, Idiom, Period, Spelling};
+use datagate_core::dialect::{Dialect, Idiom, NEVER_EMITTED, Period, Spelling};
 use datagate_core::grammar::Grammar;
 use datagate_core::semantics::Semantics;
 use datagate_core::tree::Value;
@@ -55,14 +55,14 @@ impl Dialect for MysqlDialect {
             Idiom::BytesAsText => "CONVERT(LOWER(HEX({0})) USING utf8mb4)",
             Idiom::Exact => "CAST(CONVERT({0} USING utf8mb4) AS BINARY)",
             // The session's zone is UTC.
-            Idiom::Instant | Idiom::IsInstant | Idiom::InUtc | Idiom::FromUtc | Idiom::ComparableJson => "{0}",
+            Idiom::InUtc | Idiom::FromUtc | Idiom::ComparableJson => "{0}",
             Idiom::Like => "({0} LIKE {1})",
             Idiom::LikeExactly => "(CONVERT({0} USING utf8mb4) COLLATE utf8mb4_bin LIKE {1})",
-            Idiom::HasWord | Idiom::FullText | Idiom::VectorMatches => {
+            Idiom::HasWord => {
                 "(LOWER(CONVERT({0} USING utf8mb4)) COLLATE utf8mb4_bin REGEXP CONCAT('(^|[^[:alnum:]])', LOWER({1}), '([^[:alnum:]]|$)'))"
             }
             Idiom::LikeIgnoringCase => "(LOWER(CONVERT({0} USING utf8mb4)) COLLATE utf8mb4_bin LIKE LOWER({1}))",
-            Idiom::ArrayContains | Idiom::JsonContains => "JSON_CONTAINS({0}, {1})",
+            Idiom::JsonContains => "JSON_CONTAINS({0}, {1})",
             Idiom::IsJsonArray => "(JSON_TYPE({0}) = 'ARRAY')",
             Idiom::NumberAsJson => "TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM CONVERT({0} USING utf8mb4)))",
             Idiom::TextAsJson => "CONVERT(JSON_QUOTE({0}) USING utf8mb4)",
@@ -92,6 +92,9 @@ impl Dialect for MysqlDialect {
                 r#"CONCAT('***', IF(SUBSTRING_INDEX(CONCAT(' ', {0}), '@', -1) REGEXP '(?-i)[\\s<>,;:()"]', '', CONCAT('@', SUBSTRING_INDEX({0}, '@', -1))))"#
             }
             Idiom::MaskHash => "LEFT(SHA2(CONCAT({1}, {0}), 256), 20)",
+            Idiom::Instant | Idiom::IsInstant | Idiom::FullText | Idiom::VectorMatches | Idiom::ArrayContains => {
+                NEVER_EMITTED
+            }
         }
     }
 

@@ -2,14 +2,15 @@
 
 use datagate_core::catalog::{Catalog, Details, Object, Scope, Table};
 use datagate_core::cell::Cell;
-use datagate_core::driver::{CATALOG_TIME, Request, RowSink, Session, Wanted};
+use datagate_core::driver::{Request, RowSink, Session, Wanted};
 use datagate_core::emit::{self, Values};
 use datagate_core::error::{Error, Fault, Result};
 use mysql_async::prelude::Queryable;
-use mysql_async::{Params, Row, Statement, Value};
+use mysql_async::{Params, Row, Statement};
 
-use crate::connect::{MysqlSession, timeout_setting};
+use crate::connect::MysqlSession;
 use crate::errors::{classify, spoils_answer};
+use crate::session::{Fields, timeout_setting};
 use crate::{catalog, details, values};
 
 impl Session for MysqlSession {
@@ -44,10 +45,6 @@ impl Session for MysqlSession {
 }
 
 impl MysqlSession {
-    fn set_timeout(&self, milliseconds: u128) -> String {
-        format!("SET {}", timeout_setting(self.is_mariadb, milliseconds))
-    }
-
     async fn prepared(&mut self, sql: String) -> Result<Statement> {
         if let Some(statement) = self.statements.get(&sql) {
             return Ok(statement);
@@ -62,7 +59,7 @@ impl MysqlSession {
     async fn execute(&mut self, request: Request<'_>, sink: &mut dyn RowSink) -> Result<()> {
         let timeout_ms = request.bounds.engine_timeout_ms();
         if self.timeout_ms != timeout_ms {
-            self.connection.query_drop(self.set_timeout(timeout_ms)).await.map_err(classify)?;
+            self.connection.query_drop(format!("SET {}", timeout_setting(timeout_ms))).await.map_err(classify)?;
             self.timeout_ms = timeout_ms;
         }
         let emit::Statement { mut sql, parameters, .. } = emit::statement(request.query, self.dialect, Values::Bound);
@@ -71,7 +68,7 @@ impl MysqlSession {
         }
         let parameters: Vec<_> = parameters.into_iter().map(values::parameter).collect();
         let parameters = if parameters.is_empty() { Params::Empty } else { Params::Positional(parameters) };
-        let is_recursive = self.is_mariadb && sql.contains("WITH RECURSIVE ");
+        let may_cut_recursion = self.is_mariadb && sql.contains("WITH RECURSIVE ");
         let statement = self.prepared(sql).await?;
         let mut rows = self.connection.exec_iter(statement, parameters).await.map_err(classify)?;
         let (mut text, mut count, mut is_wanted) = (String::new(), 0, true);
@@ -87,66 +84,21 @@ impl MysqlSession {
             }
             is_wanted = is_wanted && sink.end_row();
         }
-        self.check_warnings(is_recursive).await
+        self.check_warnings(may_cut_recursion).await
     }
 
-    async fn check_warnings(&mut self, is_recursive: bool) -> Result<()> {
+    async fn check_warnings(&mut self, may_cut_recursion: bool) -> Result<()> {
         let raised = usize::from(self.connection.get_warnings());
         if raised == 0 {
             return Ok(());
         }
         let kept: Vec<Row> = self.connection.query("SHOW WARNINGS").await.map_err(classify)?;
-        if is_recursive && self.is_mariadb && raised > kept.len() {
+        if may_cut_recursion && raised > kept.len() {
             return Err(Error::new(
                 Fault::Recursion,
                 "MariaDB dropped warnings, one of which may say that it cut the recursion",
             ));
         }
         kept.iter().find_map(|row| spoils_answer(Fields(row).text(1).parse().ok()?)).map_or(Ok(()), Err)
-    }
-
-    /// Runs the gateway's own statements in one round trip, giving each row with the number of its statement.
-    pub(crate) async fn ask(
-        &mut self,
-        statements: &[String],
-        mut take: impl FnMut(usize, Fields<'_>) + Send,
-    ) -> Result<()> {
-        let [raise, restore] = [CATALOG_TIME.as_millis(), self.timeout_ms].map(|time| self.set_timeout(time));
-        let script = format!("{raise};{};{restore}", statements.join(";"));
-        self.busy = true;
-        let mut results = self.connection.query_iter(script).await.map_err(classify)?;
-        // `for_each` would skip the error of a later statement, and leave a part of the answer looking whole.
-        results.next().await.map_err(classify)?;
-        for statement in 0..statements.len() {
-            while let Some(row) = results.next().await.map_err(classify)? {
-                take(statement, Fields(&row));
-            }
-        }
-        results.next().await.map_err(classify)?;
-        results.drop_result().await.map_err(classify)?;
-        self.busy = false;
-        Ok(())
-    }
-}
-
-/// A row in the text protocol.
-#[derive(Clone, Copy)]
-pub struct Fields<'r>(&'r Row);
-
-impl<'r> Fields<'r> {
-    /// Empty for NULL.
-    pub fn text(self, at: usize) -> &'r str {
-        match self.0.as_ref(at) {
-            Some(Value::Bytes(bytes)) => std::str::from_utf8(bytes).unwrap_or_default(),
-            _ => "",
-        }
-    }
-
-    pub fn optional(self, at: usize) -> Option<&'r str> {
-        Some(self.text(at)).filter(|text| !text.is_empty())
-    }
-
-    pub fn number(self, at: usize) -> u32 {
-        self.text(at).parse().unwrap_or_default()
     }
 }

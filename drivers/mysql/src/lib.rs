@@ -2,12 +2,14 @@
 
 mod catalog;
 mod connect;
+mod definition;
 mod details;
 mod dialect;
 mod errors;
 mod execute;
 mod grammar;
 mod semantics;
+mod session;
 mod values;
 
 pub use connect::Mysql;

@@ -1,5 +1,4 @@
-//! Tables, columns and keys in one round trip; then, only where there are any, user types, generated columns,
-//! inheritance and the definitions of views.
+//! Tables, columns and keys in one snapshot; then, only where there are any, user types and the definitions of views.
 //!
 //! A new backend spends longer planning than running, so each statement scans one catalog, and the joins and sorts are
 //! made here. Constants are quoted, which spares it a search for casts. Objects made after initdb have identifiers from
@@ -13,25 +12,24 @@ use datagate_core::error::{Fault, Result};
 use tokio_postgres::types::{self, Type};
 
 use crate::connect::PostgresSession;
-use crate::session::{Fields, SEARCH_PATH};
+use crate::session::Fields;
 
 type Step = (&'static str, fn(&mut Builder, Fields<'_>) -> Option<()>);
 
 /// The types below this are built in.
 const FIRST_USER_TYPE: u32 = 10_000;
 
-const ESSENTIALS: [Step; 6] = [
+/// What decides on back doors must be here, or a migration between the snapshots could open one.
+const ESSENTIALS: [Step; 8] = [
     ("SELECT oid, nspname, has_schema_privilege(oid, 'USAGE') FROM pg_namespace", Builder::schema),
-    (
-        "SELECT oid, relnamespace, relname, relkind, relispopulated, relhassubclass FROM pg_class WHERE oid >= '16384'",
-        Builder::table,
-    ),
+    ("SELECT oid, relnamespace, relname, relkind, relispopulated FROM pg_class WHERE oid >= '16384'", Builder::table),
     (
         "SELECT attrelid, attnum, attname, atttypid, format_type(atttypid, atttypmod), attnotnull, attcollation,
            has_column_privilege(attrelid, attnum, 'SELECT'), attgenerated
          FROM pg_attribute WHERE attrelid >= '16384' AND attnum > '0' AND NOT attisdropped",
         Builder::column,
     ),
+    ("SELECT adrelid, adnum, adbin FROM pg_attrdef WHERE adbin LIKE '%:varattno%'", Builder::generated),
     (
         "SELECT objoid, objsubid, description FROM pg_description WHERE objoid >= '16384' AND classoid = '1259'",
         Builder::comment,
@@ -46,27 +44,18 @@ const ESSENTIALS: [Step; 6] = [
          WHERE confrelid >= '16384' AND conparentid = '0'",
         Builder::foreign_key,
     ),
+    ("SELECT inhrelid, inhparent FROM pg_inherits", Builder::parent),
 ];
-const USER_TYPES: Step =
-    ("SELECT oid, typcategory, typbasetype FROM pg_type WHERE oid >= '10000' AND typrelid = '0'", Builder::user_type);
-const ENUM_VALUES: Step = ("SELECT enumtypid, enumlabel FROM pg_enum ORDER BY enumsortorder", Builder::enum_value);
-const GENERATED: Step =
-    ("SELECT adrelid, adnum, adbin FROM pg_attrdef WHERE strpos(adbin::text, ':varattno') > 0", Builder::generated);
-const PARENTS: Step = ("SELECT inhrelid, inhparent FROM pg_inherits", Builder::parent);
+const USER_TYPES: [Step; 2] = [
+    ("SELECT oid, typcategory, typbasetype FROM pg_type WHERE oid >= '10000' AND typrelid = '0'", Builder::user_type),
+    ("SELECT enumtypid, enumlabel FROM pg_enum ORDER BY enumsortorder", Builder::enum_value),
+];
 
 pub async fn read(session: &mut PostgresSession, scope: &Scope) -> Result<Catalog> {
     let mut builder = Builder::default();
     let search_path = builder.run(session, &ESSENTIALS).await?;
-    let has_user_types = !builder.user_typed.is_empty();
-    let further = [
-        (has_user_types, USER_TYPES),
-        (has_user_types, ENUM_VALUES),
-        (builder.has_generated, GENERATED),
-        (builder.has_parents, PARENTS),
-    ];
-    let further: Vec<_> = further.into_iter().filter_map(|(is_needed, step)| is_needed.then_some(step)).collect();
-    if !further.is_empty() {
-        builder.run(session, &further).await?;
+    if !builder.user_typed.is_empty() {
+        builder.run(session, &USER_TYPES).await?;
         builder.apply_user_types();
     }
     let default_schema = search_path.first().cloned().unwrap_or_default();
@@ -76,30 +65,10 @@ pub async fn read(session: &mut PostgresSession, scope: &Scope) -> Result<Catalo
         }
         Scope::Every => true,
     };
-    let views: Vec<u32> = builder
-        .tables
-        .iter()
-        .filter(|(_, entry)| entry.table.kind.is_view() && is_wanted(&entry.table))
-        .map(|(id, _)| *id)
-        .collect();
-    let mut pending = vec![views.as_slice()];
-    // Reading a definition needs locks on the view and its tables. One that is locked now goes without, and is halved out.
-    while let Some(ids) = pending.pop() {
-        let list = ids.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
-        let sql = format!("SELECT id, pg_get_viewdef(id) FROM unnest('{{{list}}}'::oid[]) AS id");
-        let take = |statement: usize, row: Fields<'_>| {
-            builder
-                .entry(row)
-                .filter(|_| statement > 0)
-                .into_iter()
-                .for_each(|entry| entry.table.definition = row.optional(1).map(Into::into))
-        };
-        match if ids.is_empty() { Ok(()) } else { session.ask(&["SET LOCAL lock_timeout = 20", &sql], take).await } {
-            Err(error) if error.fault == Fault::Timeout => {
-                pending.extend(ids.chunks(ids.len().div_ceil(2)).filter(|_| ids.len() > 1))
-            }
-            outcome => outcome?,
-        }
+    let views = builder.tables.iter().filter(|(_, entry)| entry.table.kind.is_view() && is_wanted(&entry.table));
+    let views: Vec<u32> = views.map(|(id, _)| *id).collect();
+    if !views.is_empty() {
+        builder.read_definitions(session, &views).await?;
     }
     let tables = builder.tables.into_values().map(|entry| Arc::new(entry.table)).collect();
     Ok(Catalog { dialect: crate::DIALECT, default_schema, search_path, tables })
@@ -113,8 +82,6 @@ struct Builder {
     user_types: HashMap<u32, UserType>,
     /// Table, attribute number and type.
     user_typed: Vec<(u32, i32, u32)>,
-    has_generated: bool,
-    has_parents: bool,
     types: DataTypes,
 }
 
@@ -151,14 +118,29 @@ struct UserType {
 impl Builder {
     /// Returns the search path.
     async fn run(&mut self, session: &mut PostgresSession, steps: &[Step]) -> Result<Vec<String>> {
-        let mut search_path = vec![];
-        let take = |statement: usize, fields: Fields<'_>| match statement {
-            SEARCH_PATH => search_path.push(fields.text(0).to_owned()),
-            // A row about an index or a system table finds nothing to attach to.
-            _ => _ = steps[statement - 1].1(self, fields),
-        };
-        session.ask(&steps.iter().map(|(sql, _)| *sql).collect::<Vec<_>>(), take).await?;
-        Ok(search_path)
+        let statements: Vec<_> = steps.iter().map(|(sql, _)| *sql).collect();
+        // A row about an index or a system table finds nothing to attach to.
+        session.ask(&statements, |statement, row| _ = steps[statement].1(self, row)).await
+    }
+
+    /// It needs locks on a view and its tables. A view that is locked now is found by halving, and goes without.
+    async fn read_definitions(&mut self, session: &mut PostgresSession, views: &[u32]) -> Result<()> {
+        let mut pending = vec![views];
+        while let Some(ids) = pending.pop() {
+            let list = ids.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
+            let sql = format!("SELECT id, pg_get_viewdef(id) FROM unnest('{{{list}}}'::oid[]) AS id");
+            let take = |_, row: Fields<'_>| {
+                if let Some(entry) = self.entry(row) {
+                    entry.table.definition = row.optional(1).map(Into::into);
+                }
+            };
+            match session.ask(&["SET LOCAL lock_timeout = 20", &sql], take).await {
+                Err(error) if error.fault != Fault::Timeout => return Err(error),
+                Err(_) if ids.len() > 1 => pending.extend(ids.chunks(ids.len().div_ceil(2))),
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     fn entry(&mut self, row: Fields<'_>) -> Option<&mut Entry> {
@@ -167,7 +149,8 @@ impl Builder {
 
     fn schema(&mut self, row: Fields<'_>) -> Option<()> {
         let name = Some(row.text(1)).filter(|name| !name.starts_with("pg_") && *name != "information_schema")?;
-        self.schemas.insert(row.number(0), (name.to_owned(), row.flag(2))).map(drop)
+        self.schemas.insert(row.number(0), (name.to_owned(), row.flag(2)));
+        Some(())
     }
 
     fn table(&mut self, row: Fields<'_>) -> Option<()> {
@@ -179,14 +162,12 @@ impl Builder {
             "r" | "p" => TableKind::Table,
             _ => return None,
         };
-        self.has_parents |= row.flag(5);
         let table = Table { name: Name::new(schema, row.text(2)), kind, ..Table::default() };
-        self.tables
-            .insert(
-                row.number(0),
-                Entry { table, usable: *usable && row.flag(4), is_partitioned: row.text(3) == "p", numbers: vec![] },
-            )
-            .map(drop)
+        self.tables.insert(
+            row.number(0),
+            Entry { table, usable: *usable && row.flag(4), is_partitioned: row.text(3) == "p", numbers: vec![] },
+        );
+        Some(())
     }
 
     fn user_type(&mut self, row: Fields<'_>) -> Option<()> {
@@ -196,7 +177,8 @@ impl Builder {
             "S" => Kind::Text,
             _ => Kind::Other,
         };
-        self.user_types.insert(row.number(0), UserType { kind, base: row.number(2), values: vec![] }).map(drop)
+        self.user_types.insert(row.number(0), UserType { kind, base: row.number(2), values: vec![] });
+        Some(())
     }
 
     fn enum_value(&mut self, row: Fields<'_>) -> Option<()> {
@@ -220,7 +202,6 @@ impl Builder {
         let position = entry.numbers.partition_point(|known| *known < number);
         entry.numbers.insert(position, number);
         entry.table.columns.insert(position, column);
-        self.has_generated |= is_generated;
         self.user_typed.extend((type_id >= FIRST_USER_TYPE).then_some((row.number(0), number, type_id)));
         Some(())
     }

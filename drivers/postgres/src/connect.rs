@@ -30,9 +30,15 @@ impl Postgres {
         let mut config = Config::new();
         config.ssl_mode(SslMode::Require).ssl_negotiation(SslNegotiation::Direct);
         config.application_name(address.option(&["applicationname"]).unwrap_or("datagate"));
-        address.user.iter().for_each(|user| _ = config.user(user));
-        address.database.iter().for_each(|database| _ = config.dbname(database));
-        address.option(&["options"]).into_iter().for_each(|options| _ = config.options(options));
+        if let Some(user) = &address.user {
+            config.user(user);
+        }
+        if let Some(database) = &address.database {
+            config.dbname(database);
+        }
+        if let Some(options) = address.option(&["options"]) {
+            config.options(options);
+        }
         config.channel_binding(match address.option(&["channelbinding"]) {
             None | Some("prefer") => ChannelBinding::Prefer,
             Some("disable") => ChannelBinding::Disable,
@@ -78,7 +84,9 @@ impl Connector for Postgres {
 
     async fn connect(&self) -> Result<PostgresSession> {
         let mut config = self.config.clone();
-        self.address.password.reveal().await?.into_iter().for_each(|password| _ = config.password(password));
+        if let Some(password) = self.address.password.reveal().await? {
+            config.password(password);
+        }
         let mut session = self.tls.connect(|encrypted| self.open(&config, encrypted)).await?;
         session.set_up().await.map_err(|error| Error::with_causes(Fault::Unavailable, &error))?;
         Ok(session)
@@ -120,9 +128,13 @@ impl PostgresSession {
 mod tests {
     use super::*;
 
+    /// Needs the servers of `tests/run`.
     #[tokio::test]
     async fn the_connection_itself_refuses_writes() {
-        let Ok(url) = std::env::var("DATAGATE_TEST_POSTGRES_URL") else { return };
+        if std::env::var_os("DATAGATE_TEST_HOME").is_none() {
+            return;
+        }
+        let url = std::env::var("DATAGATE_TEST_POSTGRES_URL").unwrap();
         let address = Address::parse(url.split_once("://").unwrap().1).unwrap();
         let session = Postgres::new(&address).unwrap().connect().await.unwrap();
         let write = "CREATE TABLE datagate_written (n int)";

@@ -7,7 +7,7 @@ use datagate_core::error::Result;
 
 use crate::DIALECT;
 use crate::connect::PostgresSession;
-use crate::session::{Fields, SEARCH_PATH};
+use crate::session::Fields;
 
 /// Separates names inside one field. No identifier is likely to hold it, and one that does only hides a definition.
 const SEPARATOR: char = '\u{1f}';
@@ -58,10 +58,8 @@ pub async fn read(session: &mut PostgresSession, table: &Table) -> Result<Detail
     ];
     let (mut details, mut columns) = (Details::default(), vec![]);
     let take = |statement: usize, row: Fields<'_>| {
-        if statement <= 1 {
-            return columns.extend(
-                row.numbers(0).next().filter(|_| statement == 1).map(|number| (number, row.text(1).to_owned())),
-            );
+        if statement == 0 {
+            return columns.extend(row.numbers(0).next().map(|number| (number, row.text(1).to_owned())));
         }
         let (name, definition) = (row.text(0).to_owned(), definition(row, &columns));
         let name = if row.text(5) == "d" { name } else { unnumbered(&name).to_owned() };
@@ -131,15 +129,15 @@ pub async fn objects(session: &mut PostgresSession, wanted: Wanted<'_>) -> Resul
         ),
     };
     let mut objects = vec![];
-    let take = |statement: usize, row: Fields<'_>| {
-        objects.extend((statement != SEARCH_PATH).then(|| Object {
+    let take = |_, row: Fields<'_>| {
+        objects.push(Object {
             name: Name::new(row.text(0), row.text(1)),
             kind: wanted.kind,
             signature: row.text(2).to_owned(),
             comment: row.optional(3).map(Into::into),
             owner: row.optional(5).map(|table| Name::new(row.text(4), table)),
             columns: row.text(6).split_terminator(SEPARATOR).map(Into::into).collect(),
-        }));
+        });
     };
     session.ask(&[&sql], take).await?;
     Ok(objects)
@@ -149,6 +147,6 @@ pub async fn account_can_write(session: &mut PostgresSession) -> Result<bool> {
     let sql = "SELECT FROM pg_class WHERE oid >= 16384 AND relkind IN ('r', 'p')
         AND (has_table_privilege(oid, 'DELETE, TRUNCATE') OR has_any_column_privilege(oid, 'INSERT, UPDATE')) LIMIT 1";
     let mut found = false;
-    session.ask(&[sql], |statement, _| found |= statement != SEARCH_PATH).await?;
+    session.ask(&[sql], |_, _| found = true).await?;
     Ok(found)
 }

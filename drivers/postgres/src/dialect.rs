@@ -1,6 +1,6 @@
 //! How PostgreSQL spells what the shared emitter cannot.
 
-use datagate_core::dialect::{Dialect, Idiom, JsonStep, Period, Spelling};
+use datagate_core::dialect::{Dialect, Idiom, JsonStep, NEVER_EMITTED, Period, Spelling};
 use datagate_core::grammar::Grammar;
 use datagate_core::semantics::Semantics;
 use datagate_core::tree::Value;
@@ -46,7 +46,7 @@ impl Dialect for PostgresDialect {
             Idiom::AsText | Idiom::NumberAsJson => "({0})::text",
             Idiom::Exact => r#"(({0})::text COLLATE "C")"#,
             Idiom::BytesAsText => "pg_catalog.encode({0}, 'hex')",
-            Idiom::Instant | Idiom::IsInstant | Idiom::ValidJson => "{0}",
+            Idiom::ValidJson => "{0}",
             Idiom::VectorMatches => {
                 "({0} @@ pg_catalog.plainto_tsquery(COALESCE({2}::regconfig, pg_catalog.get_current_ts_config()), {1}))"
             }
@@ -54,7 +54,6 @@ impl Dialect for PostgresDialect {
             Idiom::LikeExactly => r#"((({0})::text COLLATE "C") LIKE {1})"#,
             Idiom::LikeIgnoringCase => r#"((({0})::text COLLATE "default") ILIKE {1})"#,
             Idiom::ArrayContains => "({1} = ANY ({0}))",
-            Idiom::HasWord => "(pg_catalog.to_tsvector('simple', {0}) @@ pg_catalog.plainto_tsquery('simple', {1}))",
             Idiom::IsJsonArray => "(pg_catalog.jsonb_typeof(({0})::jsonb) = 'array')",
             Idiom::JsonContains => "(({0})::jsonb @> {1}::jsonb)",
             Idiom::TextAsJson => "pg_catalog.to_json({0})::text",
@@ -86,6 +85,7 @@ impl Dialect for PostgresDialect {
             Idiom::MaskHash => {
                 "pg_catalog.left(pg_catalog.encode(pg_catalog.sha256(pg_catalog.convert_to({1}::text || {0}, 'UTF8')), 'hex'), 20)"
             }
+            Idiom::Instant | Idiom::IsInstant | Idiom::HasWord => NEVER_EMITTED,
         }
     }
 

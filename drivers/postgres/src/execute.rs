@@ -69,7 +69,9 @@ impl Session for PostgresSession {
     }
 
     async fn run(&mut self, request: Request<'_>, sink: &mut dyn RowSink) -> Result<()> {
-        let emit::Statement { mut sql, parameters, .. } = emit::statement(request.query, DIALECT, Values::Bound);
+        let emit::Statement { mut sql, parameters, strings, .. } =
+            emit::statement(request.query, DIALECT, Values::Bound);
+        let can_keep = !strings.into_iter().any(|span| reads_the_clock(&sql[span]));
         if request.explain {
             sql.insert_str(0, "EXPLAIN ");
         }
@@ -93,7 +95,7 @@ impl Session for PostgresSession {
             }
         }
         let prepared = self.prepare(&key[..length], &parameters, request).await?;
-        if !reads_the_clock(&key) {
+        if can_keep {
             self.statements.insert(key, prepared.clone());
         }
         self.execute(&prepared, &parameters, request, sink).await
@@ -161,7 +163,10 @@ impl PostgresSession {
                 };
                 let rows = self.client.query_raw(statement, parameters.iter().map(|value| Parameter(value)));
                 let (set, rows) = tokio::join!(biased; set_timeout, rows);
-                self.timeout_ms = if set.is_ok() { timeout_ms } else { 0 };
+                // After a failure the query is running without its limit, and the pool must stop it.
+                self.busy = set.is_err();
+                set.map_err(|error| self.fault(&error))?;
+                self.timeout_ms = timeout_ms;
                 self.stream(rows, request, sink).await
             }
             Prepared::Unnamed(sql) => {
@@ -210,8 +215,8 @@ impl PostgresSession {
 }
 
 /// A literal such as 'today' is turned into a date when its statement is prepared, so that statement cannot be kept.
-fn reads_the_clock(sql: &str) -> bool {
-    let mut words = sql.split(|character: char| !character.is_ascii_alphabetic() && character != '.');
+fn reads_the_clock(literal: &str) -> bool {
+    let mut words = literal.split(|character: char| !character.is_ascii_alphabetic());
     words.any(|word| ["now", "today", "tomorrow", "yesterday"].iter().any(|moment| word.eq_ignore_ascii_case(moment)))
 }
 

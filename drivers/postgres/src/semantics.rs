@@ -28,12 +28,14 @@ pub static SEMANTICS: Semantics = Semantics {
         key_stands_for_row: true,
         outputs_settle_keys: false,
         having_needs_alias: false,
+        comparable_json_type: Some("jsonb"),
         without_extremes: &[Kind::Uuid, Kind::Boolean],
     },
     values: ValueRules {
         special_dates: &["infinity", "-infinity"],
         special_numbers: &["NaN", "Infinity", "-Infinity"],
         can_test_for_json: false,
+        search_vector_type: Some("tsvector"),
         take_any_type: &[
             "concat",
             "concat_ws",

@@ -37,12 +37,12 @@ impl PostgresSession {
         result
     }
 
-    /// Runs the gateway's own statements, giving each row with the number of its statement.
+    /// Runs the gateway's own statements, giving each row with the number of its statement. Returns the search path.
     pub(crate) async fn ask(
         &mut self,
         statements: &[&str],
         mut take: impl FnMut(usize, Fields<'_>) + Send,
-    ) -> Result<()> {
+    ) -> Result<Vec<String>> {
         // The empty search path keeps users' objects out of these statements, and qualifies them in definitions.
         let before = [
             "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
@@ -55,15 +55,17 @@ impl PostgresSession {
         self.watch.message_limit.store(CATALOG_MESSAGE_LIMIT, Relaxed);
         self.busy = true;
         let reading = async {
-            let (mut messages, mut finished) = (std::pin::pin!(self.client.simple_query_raw(&script).await?), 0usize);
+            let mut messages = std::pin::pin!(self.client.simple_query_raw(&script).await?);
+            let (mut finished, mut search_path) = (0usize, vec![]);
             while let Some(message) = messages.next().await {
-                match message? {
-                    SimpleQueryMessage::Row(row) => take((finished + 1).saturating_sub(before.len()), Fields(&row)),
-                    SimpleQueryMessage::CommandComplete(_) => finished += 1,
+                match (message?, finished.checked_sub(before.len())) {
+                    (SimpleQueryMessage::Row(row), Some(statement)) => take(statement, Fields(&row)),
+                    (SimpleQueryMessage::Row(row), None) => search_path.push(Fields(&row).text(0).to_owned()),
+                    (SimpleQueryMessage::CommandComplete(_), _) => finished += 1,
                     _ => {}
                 }
             }
-            Ok(())
+            Ok(search_path)
         };
         let result = reading.await.map_err(|error| self.fault(&error));
         // An error skips the script's own ROLLBACK.
@@ -71,9 +73,6 @@ impl PostgresSession {
         result
     }
 }
-
-/// [`PostgresSession::ask`] gives the search path first. The statements that it is given are numbered from one.
-pub const SEARCH_PATH: usize = 0;
 
 #[derive(Clone, Copy)]
 pub struct Fields<'r>(&'r SimpleQueryRow);

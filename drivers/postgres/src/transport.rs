@@ -16,7 +16,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio_postgres::tls::{ChannelBinding, TlsConnect, TlsStream};
 
 const DEFAULT_PORT: u16 = 5432;
-/// A message's type and length, then the first four bytes of its body.
+/// A message's type and length.
 const HEADER: usize = 5;
 const BACKEND_KEY_DATA: u8 = b'K';
 
@@ -32,6 +32,7 @@ pub struct Watch {
 /// Follows the boundaries of the server's messages.
 struct Frames {
     watch: Arc<Watch>,
+    /// The current message's header, and the first four bytes of its body.
     start: [u8; HEADER + 4],
     /// How much of the current message has passed.
     seen: usize,

@@ -118,12 +118,7 @@ impl Scalar {
                 }
             }
             Self::Time => write_time_of_day(text, integer(bytes)?),
-            Self::Date | Self::Timestamp { .. } if matches!(bytes, [0x7f, rest @ ..] if rest.iter().all(|byte| *byte == 0xff)) => {
-                text.push_str("infinity")
-            }
-            Self::Date | Self::Timestamp { .. } if matches!(bytes, [0x80, rest @ ..] if rest.iter().all(|byte| *byte == 0)) => {
-                text.push_str("-infinity")
-            }
+            Self::Date | Self::Timestamp { .. } if let Some(word) = infinity(bytes) => text.push_str(word),
             Self::Date => write_day(text, integer(bytes)?)?,
             Self::Timestamp { zoned } => {
                 let moment = integer(bytes)?;
@@ -155,6 +150,15 @@ impl Scalar {
 }
 
 /// Days count from 2000-01-01. The calendar repeats every 400 years, which brings any date into jiff's range.
+/// The largest and the least integer of either width.
+fn infinity(bytes: &[u8]) -> Option<&'static str> {
+    match bytes {
+        [0x7f, rest @ ..] if rest.iter().all(|byte| *byte == 0xff) => Some("infinity"),
+        [0x80, rest @ ..] if rest.iter().all(|byte| *byte == 0) => Some("-infinity"),
+        _ => None,
+    }
+}
+
 fn write_day(text: &mut String, days: i64) -> Option<()> {
     const DAYS_A_CYCLE: i64 = 146_097;
     let into_cycle = jiff::SignedDuration::from_hours(days.rem_euclid(DAYS_A_CYCLE) * 24);

@@ -4,19 +4,29 @@ use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 
 use datagate_core::cell::Cell;
-use datagate_core::driver::RowSink;
+use datagate_core::driver::{RowSink, send_row};
 use datagate_core::error::{Error, Fault, Result};
-use redis::Cmd;
+use redis::{Cmd, cmd};
 
 use crate::command::Range;
 use crate::connect::RedisSession;
-use crate::execute::{Page, cell, on_key, row, score};
+use crate::execute::{Page, cell, on_key, score};
 
 const KEYS_A_STEP: usize = 1000;
 /// A scan remembers what it has passed, to drop the repeats that Redis may send.
 const FURTHEST_SCAN: usize = 500_000;
 
 type Items = Vec<Vec<u8>>;
+
+pub enum Scan<'k> {
+    /// With SCAN's options.
+    Keys(Items),
+    Members(&'k [u8]),
+    Hash {
+        key: &'k [u8],
+        values: bool,
+    },
+}
 
 /// The first rank and the count that `start` and `stop` cover, either of which may count from the end.
 fn ranks((start, stop): (i64, i64), length: i64) -> (usize, usize) {
@@ -26,26 +36,25 @@ fn ranks((start, stop): (i64, i64), length: i64) -> (usize, usize) {
 }
 
 impl RedisSession {
-    /// `width` is how many items make an entry, and `shown` how many of them make a row.
-    pub(crate) async fn scan(
-        &mut self,
-        start: Cmd,
-        options: Items,
-        (width, shown): (usize, usize),
-        page: Page<'_>,
-        sink: &mut dyn RowSink,
-    ) -> Result<()> {
+    pub(crate) async fn scan(&mut self, scan: Scan<'_>, page: Page<'_>, sink: &mut dyn RowSink) -> Result<()> {
         if page.offset > FURTHEST_SCAN {
             return Err(Error::new(Fault::TooComplex, "the offset is too far into a scan"));
         }
-        let step = if start.args_iter().len() == 1 { KEYS_A_STEP } else { self.piece };
+        let (start, options, step): (_, &[Vec<u8>], _) = match &scan {
+            Scan::Keys(options) => (cmd("SCAN"), options, KEYS_A_STEP),
+            Scan::Members(key) => (on_key("SSCAN", key), &[], self.piece),
+            Scan::Hash { key, .. } => (on_key("HSCAN", key), &[], self.piece),
+        };
+        // How many items make an entry, and how many of those make a row.
+        let (width, shown) = if let Scan::Hash { values, .. } = scan { (2, 1 + usize::from(values)) } else { (1, 1) };
+        let is_visible = |name: &[u8]| !matches!(scan, Scan::Keys(_)) || (page.is_visible)(name);
         let (hasher, mut seen, mut cursor) = (RandomState::new(), HashSet::new(), 0u64);
         loop {
             let items: Items;
-            (cursor, items) = self.ask(start.clone().arg(cursor).arg("COUNT").arg(step).arg(&options)).await?;
-            for entry in items.chunks_exact(width).filter(|entry| (page.is_visible)(&entry[0])) {
+            (cursor, items) = self.ask(start.clone().arg(cursor).arg("COUNT").arg(step).arg(options)).await?;
+            for entry in items.chunks_exact(width).filter(|entry| is_visible(&entry[0])) {
                 let is_wanted = seen.insert(hasher.hash_one(&entry[0])) && seen.len() > page.offset;
-                if is_wanted && !row(sink, entry[..shown].iter().map(|item| cell(item))) {
+                if is_wanted && !send_row(sink, entry[..shown].iter().map(|item| cell(item))) {
                     return Ok(());
                 }
             }
@@ -65,9 +74,9 @@ impl RedisSession {
         let most = i64::try_from(page.bounds.rows).unwrap_or(i64::MAX);
         let members: Items = self.ask(on_key("SRANDMEMBER", key).arg(count.unwrap_or(1).clamp(-most, most))).await?;
         if members.is_empty() && count.is_none() {
-            row(sink, [Cell::Null]);
+            send_row(sink, [Cell::Null]);
         }
-        _ = members.iter().all(|member| row(sink, [cell(member)]));
+        _ = members.iter().all(|member| send_row(sink, [cell(member)]));
         Ok(())
     }
 
@@ -130,8 +139,9 @@ impl RedisSession {
             let size = left.min(self.piece);
             let items: Items = self.ask(&piece(next, size)).await?;
             let scores = |entry: &[Vec<u8>]| entry.get(1).map(|text| score(&String::from_utf8_lossy(text)));
-            let wanted =
-                items.chunks_exact(width).all(|entry| row(sink, [cell(&entry[0])].into_iter().chain(scores(entry))));
+            let wanted = items
+                .chunks_exact(width)
+                .all(|entry| send_row(sink, [cell(&entry[0])].into_iter().chain(scores(entry))));
             if !wanted || items.len() < size * width {
                 break;
             }
@@ -155,7 +165,7 @@ impl RedisSession {
             let entries: Vec<(String, Items)> =
                 self.ask(on_key("XRANGE", key).arg(&start).arg(end).arg("COUNT").arg(size)).await?;
             let mut wanted = entries.iter().skip(page.offset.saturating_sub(read));
-            if !wanted.all(|(id, fields)| row(sink, [Cell::Text(id), Cell::Json(&object(fields))]))
+            if !wanted.all(|(id, fields)| send_row(sink, [Cell::Text(id), Cell::Json(&object(fields))]))
                 || entries.len() < size
             {
                 break;

@@ -104,8 +104,12 @@ impl Connector for Redis {
 
     async fn connect(&self) -> Result<RedisSession> {
         let mut settings = RedisConnectionInfo::default().set_db(self.database).set_skip_set_lib_name();
-        settings = self.address.user.iter().fold(settings, RedisConnectionInfo::set_username);
-        settings = self.address.password.reveal().await?.iter().fold(settings, RedisConnectionInfo::set_password);
+        if let Some(user) = &self.address.user {
+            settings = settings.set_username(user);
+        }
+        if let Some(password) = self.address.password.reveal().await? {
+            settings = settings.set_password(password);
+        }
         self.tls.connect(|encrypted| self.open(&settings, encrypted)).await
     }
 

@@ -1,12 +1,13 @@
 //! Running a command. A value's size is asked for first, so that a huge one is never sent.
 
 use datagate_core::cell::Cell;
-use datagate_core::driver::{Bounds, RowSink};
+use datagate_core::driver::{Bounds, RowSink, send_row};
 use datagate_core::error::{Error, Fault, Result};
 use datagate_core::on_connection;
-use datagate_core::pool::{Pool, PoolSettings};
+use datagate_core::pool::{Pool, PoolSettings, PoolStatus};
 use redis::{Cmd, cmd};
 
+use crate::collections::Scan;
 use crate::command::{Command, Fact, Lookup};
 use crate::connect::{Redis, RedisSession};
 
@@ -22,7 +23,7 @@ pub struct Page<'a> {
 }
 
 /// The read-only interface to one Redis server.
-pub struct Store(pub Pool<Redis>);
+pub struct Store(Pool<Redis>);
 
 impl Store {
     pub fn new(redis: Redis, settings: PoolSettings) -> Result<Self> {
@@ -33,6 +34,18 @@ impl Store {
     pub async fn ping(&self) -> Result<()> {
         let answer: Result<()> = on_connection!(self.0, |session| session.ask(&cmd("PING")).await);
         answer.or_else(|error| if error.fault == Fault::NotPermitted { Ok(()) } else { Err(error) })
+    }
+
+    pub async fn warm(&self) -> Result<()> {
+        self.ping().await.and(self.0.warm().await)
+    }
+
+    pub fn pool_status(&self) -> PoolStatus {
+        self.0.status()
+    }
+
+    pub async fn close(&self) {
+        self.0.close().await;
     }
 
     pub async fn run(&self, command: &Command, page: Page<'_>, sink: &mut dyn RowSink) -> Result<()> {
@@ -64,11 +77,6 @@ pub(crate) fn score(text: &str) -> Cell<'static> {
     Cell::Float64(text.parse().unwrap_or(f64::NAN))
 }
 
-pub(crate) fn row<'a>(sink: &mut dyn RowSink, cells: impl IntoIterator<Item = Cell<'a>>) -> bool {
-    cells.into_iter().for_each(|cell| sink.cell(cell));
-    sink.end_row()
-}
-
 pub(crate) fn on_key(name: &str, key: &[u8]) -> Cmd {
     let mut command = cmd(name);
     command.arg(key);
@@ -82,18 +90,10 @@ impl RedisSession {
             Command::Get(key) => return self.values(std::slice::from_ref(key), None, false, page, sink).await,
             Command::GetMany(keys) => return self.values(keys, None, true, page, sink).await,
             Command::Fields { key, fields, many } => return self.values(fields, Some(key), *many, page, sink).await,
-            Command::Hash { key, values } => {
-                return self
-                    .scan(on_key("HSCAN", key), vec![], (2, 1 + usize::from(*values)), page.all_visible(), sink)
-                    .await;
-            }
-            Command::Members(key) => {
-                return self.scan(on_key("SSCAN", key), vec![], (1, 1), page.all_visible(), sink).await;
-            }
+            Command::Hash { key, values } => return self.scan(Scan::Hash { key, values: *values }, page, sink).await,
+            Command::Members(key) => return self.scan(Scan::Members(key), page, sink).await,
             Command::Scan { pattern, kind, .. } => {
-                return self
-                    .scan(cmd("SCAN"), given_options(&[("MATCH", pattern), ("TYPE", kind)]), (1, 1), page, sink)
-                    .await;
+                return self.scan(Scan::Keys(given_options(&[("MATCH", pattern), ("TYPE", kind)])), page, sink).await;
             }
             Command::RandomMembers { key, count } => return self.random_members(key, *count, page, sink).await,
             Command::List { key, start, stop } => return self.list(key, (*start, *stop), page, sink).await,
@@ -121,7 +121,7 @@ impl RedisSession {
             }
         };
         if page.offset == 0 {
-            row(sink, [only]);
+            send_row(sink, [only]);
         }
         Ok(())
     }
@@ -157,7 +157,10 @@ impl RedisSession {
             _ => self.ask(cmd(if hash.is_some() { "HMGET" } else { "MGET" }).arg(hash).arg(fitting)).await?,
         };
         for (name, value) in fitting.iter().zip(&values) {
-            if !row(sink, labelled.then(|| cell(name)).into_iter().chain([value.as_deref().map_or(Cell::Null, cell)])) {
+            if !send_row(
+                sink,
+                labelled.then(|| cell(name)).into_iter().chain([value.as_deref().map_or(Cell::Null, cell)]),
+            ) {
                 return Ok(());
             }
         }
@@ -166,12 +169,6 @@ impl RedisSession {
         } else {
             Ok(())
         }
-    }
-}
-
-impl Page<'_> {
-    fn all_visible(self) -> Self {
-        Self { is_visible: &|_| true, ..self }
     }
 }
 

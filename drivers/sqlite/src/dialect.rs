@@ -1,6 +1,6 @@
 //! How SQLite spells what the shared emitter cannot.
 
-use datagate_core::dialect::{Dialect, Idiom, Period, Spelling};
+use datagate_core::dialect::{Dialect, Idiom, NEVER_EMITTED, Period, Spelling};
 use datagate_core::grammar::Grammar;
 use datagate_core::semantics::Semantics;
 
@@ -46,13 +46,9 @@ impl Dialect for SqliteDialect {
             }
             Idiom::Like => r"({0} LIKE {1} ESCAPE '\')",
             Idiom::LikeExactly => "({0} GLOB datagate_glob({1}))",
-            Idiom::HasWord | Idiom::FullText | Idiom::VectorMatches => {
-                "(instr(datagate_words({0}), datagate_words({1})) > 0)"
-            }
+            Idiom::HasWord => "(instr(datagate_words({0}), datagate_words({1})) > 0)",
             Idiom::LikeIgnoringCase => r"(datagate_fold({0}) LIKE datagate_fold({1}) ESCAPE '\')",
-            Idiom::ArrayContains | Idiom::JsonContains => {
-                "(EXISTS (SELECT 1 FROM json_each({0}) AS dgj WHERE dgj.atom = {1} ->> '$'))"
-            }
+            Idiom::JsonContains => "(EXISTS (SELECT 1 FROM json_each({0}) AS dgj WHERE dgj.atom = {1} ->> '$'))",
             Idiom::IsJsonArray => "(json_type({0}) = 'array')",
             Idiom::NumberAsJson => "CAST({0} AS TEXT)",
             Idiom::TextAsJson => "nullif(json_quote({0}), 'null')",
@@ -77,6 +73,7 @@ impl Dialect for SqliteDialect {
             Idiom::MaskLast4 => "CAST('***' || CASE WHEN length({0}) < 8 THEN '' ELSE substr({0}, -4) END AS TEXT)",
             Idiom::MaskEmail => "CAST('***' || datagate_domain({0}) AS TEXT)",
             Idiom::MaskHash => "CAST(substr(datagate_sha256({1} || {0}), 1, 20) AS TEXT)",
+            Idiom::FullText | Idiom::VectorMatches | Idiom::ArrayContains => NEVER_EMITTED,
         }
     }
 }

@@ -4,11 +4,10 @@ use datagate_core::error::{Error, Fault};
 use rusqlite::ErrorCode;
 
 /// Most mistakes share one code, so only the message tells them apart.
-const MESSAGES: [(&str, Fault); 19] = [
+const MESSAGES: [(&str, Fault); 17] = [
     ("no such table", Fault::SchemaChanged),
     ("no such column", Fault::SchemaChanged),
     ("integer overflow", Fault::OutOfRange),
-    ("malformed JSON", Fault::InvalidValue),
     ("JSON", Fault::InvalidValue),
     ("ESCAPE", Fault::InvalidValue),
     ("wrong number of arguments", Fault::Arguments),
@@ -21,7 +20,6 @@ const MESSAGES: [(&str, Fault); 19] = [
     ("same number of", Fault::Cardinality),
     ("recursive", Fault::Recursion),
     ("circular reference", Fault::Recursion),
-    ("too many", Fault::TooComplex),
     ("too ", Fault::TooComplex),
     ("syntax error", Fault::Unsupported),
 ];
@@ -34,7 +32,7 @@ pub fn classify(error: rusqlite::Error) -> Error {
     };
     let fault = match failure.code {
         ErrorCode::OperationInterrupted => Fault::Timeout,
-        ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked => Fault::PoolExhausted,
+        ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked => Fault::Busy,
         ErrorCode::TooBig => Fault::TooLarge,
         ErrorCode::OutOfMemory | ErrorCode::DiskFull => Fault::TooComplex,
         ErrorCode::TypeMismatch => Fault::TypeMismatch,

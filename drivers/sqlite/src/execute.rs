@@ -3,16 +3,17 @@
 use std::time::Duration;
 
 use datagate_core::catalog::{Catalog, Details, Object, Scope, Table};
-use datagate_core::cell::Cell;
 use datagate_core::driver::{Bounds, CATALOG_TIME, Request, RowSink, Session, Wanted};
 use datagate_core::emit::{self, Values};
-use datagate_core::error::{Error, Fault, Result};
+use datagate_core::error::{Fault, Result};
 use datagate_core::tree::Value;
 use rusqlite::limits::Limit;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, Row, Statement};
+use rusqlite::{Connection, ErrorCode, Row, Statement};
 
+use crate::buffer::Rows;
 use crate::connect::SqliteSession;
+use crate::values::{RowValues, parameter, send};
 use crate::{DIALECT, catalog, details, errors};
 
 /// A hop to a thread and back costs more than most queries do.
@@ -56,7 +57,7 @@ impl Session for SqliteSession {
                 sink.end_row() && !late
             });
             match result.map_err(errors::classify) {
-                Err(error) if matches!(error.fault, Fault::Timeout | Fault::PoolExhausted) => {}
+                Err(error) if matches!(error.fault, Fault::Timeout | Fault::Busy) => {}
                 Ok(()) if late => {}
                 result => return self.check_unlocked_file().and(result),
             }
@@ -84,8 +85,6 @@ struct Plan {
     first_column: usize,
     bounds: Bounds,
 }
-
-type RowValues<'a, 'r> = &'a mut dyn Iterator<Item = ValueRef<'r>>;
 
 impl Plan {
     /// Calls `take` with each row and its number, until it returns false.
@@ -122,93 +121,18 @@ impl Plan {
     /// Reads just past what the sink can take.
     fn collect(&self, connection: &Connection, parameters: &[Value]) -> rusqlite::Result<Rows> {
         let mut rows = Rows::default();
-        self.run(connection, parameters.iter(), |values, count| {
+        let outcome = self.run(connection, parameters.iter(), |values, count| {
             rows.push(values, self.bounds.row_bytes()) && count < self.bounds.rows
-        })?;
+        });
+        match outcome {
+            // The rows before it may be all that the page needs.
+            Err(error) if error.sqlite_error_code() == Some(ErrorCode::TooBig) => rows.cut(),
+            outcome => outcome?,
+        }
         Ok(rows)
     }
 }
 
 fn value_at<'r>(row: &'r Row<'_>, at: usize) -> ValueRef<'r> {
     row.get_ref(at).unwrap_or(ValueRef::Null)
-}
-
-fn parameter(value: &Value) -> ValueRef<'_> {
-    match value {
-        Value::Null => ValueRef::Null,
-        Value::Boolean(value) => ValueRef::Integer((*value).into()),
-        Value::Integer(value) => ValueRef::Integer(*value),
-        Value::Decimal(digits) => ValueRef::Real(digits.to_f64()),
-        Value::Float(value) => ValueRef::Real(*value),
-        Value::Text(text) | Value::Instant(text) => ValueRef::Text(text.as_bytes()),
-        Value::Bytes(bytes) => ValueRef::Blob(bytes),
-    }
-}
-
-fn send(sink: &mut dyn RowSink, value: ValueRef<'_>) {
-    match value {
-        ValueRef::Null => sink.cell(Cell::Null),
-        ValueRef::Integer(value) => sink.cell(Cell::Integer(value)),
-        ValueRef::Real(value) => sink.cell(Cell::Float64(value)),
-        ValueRef::Text(bytes) => match std::str::from_utf8(bytes) {
-            Ok(text) => sink.cell(Cell::Text(text)),
-            Err(_) => sink.cell(Cell::Text(&String::from_utf8_lossy(bytes))),
-        },
-        ValueRef::Blob(bytes) => sink.cell(Cell::Bytes(bytes)),
-    }
-}
-
-/// Rows on their way back from a worker thread.
-#[derive(Default)]
-struct Rows {
-    values: Vec<Stored>,
-    bytes: Vec<u8>,
-}
-
-enum Stored {
-    Plain(ValueRef<'static>),
-    Text(usize),
-    Blob(usize),
-    EndOfRow,
-    /// The rest was more than any reply can hold.
-    Cut,
-}
-
-impl Rows {
-    /// Returns false once the rows take more than `most` bytes.
-    fn push(&mut self, values: RowValues<'_, '_>, most: usize) -> bool {
-        for value in values {
-            let (stored, bytes): (Stored, &[u8]) = match value {
-                ValueRef::Null => (Stored::Plain(ValueRef::Null), &[]),
-                ValueRef::Integer(value) => (Stored::Plain(ValueRef::Integer(value)), &[]),
-                ValueRef::Real(value) => (Stored::Plain(ValueRef::Real(value)), &[]),
-                ValueRef::Text(bytes) => (Stored::Text(bytes.len()), bytes),
-                ValueRef::Blob(bytes) => (Stored::Blob(bytes.len()), bytes),
-            };
-            if self.values.len() + self.bytes.len() + bytes.len() > most {
-                self.values.push(Stored::Cut);
-                return false;
-            }
-            self.values.push(stored);
-            self.bytes.extend_from_slice(bytes);
-        }
-        self.values.push(Stored::EndOfRow);
-        true
-    }
-
-    fn replay(&self, sink: &mut dyn RowSink) -> Result<()> {
-        let mut bytes = self.bytes.as_slice();
-        let mut next = |length: usize| bytes.split_off(..length).unwrap_or_default();
-        for stored in &self.values {
-            match *stored {
-                Stored::Plain(value) => send(sink, value),
-                Stored::Text(length) => send(sink, ValueRef::Text(next(length))),
-                Stored::Blob(length) => send(sink, ValueRef::Blob(next(length))),
-                Stored::EndOfRow if sink.end_row() => {}
-                Stored::EndOfRow => break,
-                Stored::Cut => return Err(Error::new(Fault::TooLarge, "the rows are larger than a reply")),
-            }
-        }
-        Ok(())
-    }
 }

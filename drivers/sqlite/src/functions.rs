@@ -3,11 +3,13 @@
 use std::borrow::Cow;
 use std::f64::consts::PI;
 
-use datagate_core::cell::hex_digits;
+use datagate_core::cell::hex;
 use rusqlite::Connection;
 use rusqlite::functions::{Context, FunctionFlags};
 use rusqlite::types::{Value, ValueRef};
 use sha2::{Digest, Sha256};
+
+use crate::values::lossy_text;
 
 type Unary = fn(f64) -> f64;
 type Binary = fn(f64, f64) -> f64;
@@ -56,7 +58,7 @@ const TEXTUAL: [(&str, Textual); 5] = [
         format!(" {} ", text.to_lowercase().replace(|character: char| !character.is_alphanumeric(), " "))
     }),
     ("datagate_domain", domain),
-    ("datagate_sha256", |text| hex_digits(&Sha256::digest(text)).map(char::from).collect()),
+    ("datagate_sha256", |text| hex(&Sha256::digest(text))),
 ];
 
 pub fn register(connection: &Connection) -> rusqlite::Result<()> {
@@ -118,7 +120,7 @@ fn text<'a>(call: &'a Context<'_>) -> Option<Cow<'a, str>> {
         ValueRef::Null => None,
         ValueRef::Integer(integer) => Some(integer.to_string().into()),
         ValueRef::Real(real) => Some(format!("{real:?}").into()),
-        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Some(String::from_utf8_lossy(bytes)),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Some(lossy_text(bytes)),
     }
 }
 

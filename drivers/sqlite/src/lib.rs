@@ -1,6 +1,7 @@
 //! The SQLite driver of datagate.
 
 mod alarm;
+mod buffer;
 mod catalog;
 mod connect;
 mod definition;
@@ -14,6 +15,7 @@ mod grammar;
 mod read_only;
 mod sample;
 mod semantics;
+mod values;
 
 pub use connect::Sqlite;
 pub use dialect::DIALECT;

@@ -81,7 +81,8 @@ impl<'a> Binder<'a> {
         }
         call.distinct = matches!(duplicate_treatment, Some(ast::DuplicateTreatment::Distinct));
         call.arguments = self.arguments(class, arguments)?;
-        if matches!(call.callee, Callee::Listed(function) if self.semantics.values.take_any_type.contains(&function.name))
+        if let Callee::Listed(function) = call.callee
+            && self.semantics.values.take_any_type.contains(&function.name)
         {
             call.arguments.iter_mut().for_each(type_as_text);
         }

@@ -1,7 +1,7 @@
 //! Comparisons, where a column gives its type to the values that it meets.
 
 use datagate_core::catalog::Kind;
-use datagate_core::tree::{Comparison, Expr, Value, Visitor};
+use datagate_core::tree::{Comparison, Expr, ParameterKey, Value, Visitor};
 use sqlparser::ast;
 
 use super::scope::Clause;
@@ -70,14 +70,13 @@ impl<'a> Binder<'a> {
             }
             match value {
                 Expr::Literal(literal) if binds => *value = Expr::Bound(std::mem::replace(literal, Value::Null)),
-                Expr::Parameter(number, given) => {
+                Expr::Parameter(ParameterKey { argument, typed_as: typed_as @ None }, given) => {
                     let typed = kind.filter(|kind| kind.is_number() || matches!(kind, Kind::Boolean | Kind::Bytes));
-                    if let (Some(kind), Some(Argument::Text(text))) = (typed, self.arguments.get(*number)) {
+                    if let (Some(kind), Some(Argument::Text(text))) = (typed, self.arguments.get(*argument)) {
                         *given = Target { kind, enum_values: &[], rules: &self.semantics.values }
                             .convert(text)
-                            .map_err(|refusal| refusal.at(format!("params[{number}]")))?;
-                        // With its new type it is no longer the parameter that other places know by this number.
-                        *number += self.arguments.len() * (1 + kind as usize);
+                            .map_err(|refusal| refusal.at(format!("params[{argument}]")))?;
+                        *typed_as = Some(kind);
                     }
                 }
                 _ => {}
@@ -111,11 +110,11 @@ impl<'a> Binder<'a> {
 
     /// Arguments are advertised as strings, which some engines never find equal to a computed number.
     fn numeric_text(&self, operand: &Expr, value: &Expr) -> Option<Value> {
-        let (false, None | Some(Kind::Untyped), Expr::Parameter(number, _)) =
+        let (false, None | Some(Kind::Untyped), Expr::Parameter(key, _)) =
             (self.semantics.values.compares_text_to_numbers, kind_of(operand), value)
         else {
             return None;
         };
-        if let Argument::Text(text) = self.arguments.get(*number)? { plain_number(text) } else { None }
+        if let Argument::Text(text) = self.arguments.get(key.argument)? { plain_number(text) } else { None }
     }
 }

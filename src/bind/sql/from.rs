@@ -52,7 +52,9 @@ impl<'a> Binder<'a> {
                 refuse_if(sample.is_some(), "TABLESAMPLE", "Use ORDER BY random() with a LIMIT.")?;
                 let to_the_left = (!lateral).then(|| std::mem::take(&mut self.scope().names));
                 let (query, columns) = self.query(subquery, None)?;
-                to_the_left.into_iter().for_each(|names| self.scope().names = names);
+                if let Some(names) = to_the_left {
+                    self.scope().names = names;
+                }
                 let id = self.ids.source();
                 let names = self.derived_names(id, &columns, alias.as_ref(), None)?;
                 Ok((Source::Derived { query: Box::new(query), lateral: *lateral, id }, names))

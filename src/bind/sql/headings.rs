@@ -56,7 +56,9 @@ impl<'a> Binder<'a> {
         };
         match (self.grammar.family, column, &item.expr) {
             (Family::Postgres, _, Expr::Subquery(_)) => item.name.clone(),
-            (Family::Postgres, ..) => self.figure(expr).unwrap_or_else(|| weak_name(&item.expr).to_owned().into()),
+            (Family::Postgres, ..) => {
+                self.postgres_name(expr).unwrap_or_else(|| weak_name(&item.expr).to_owned().into())
+            }
             (Family::Mysql, Some(name), _) => name.value.as_str().into(),
             (Family::Mysql, None, Expr::Literal(Value::Text(text))) => text.trim_start().to_owned().into(),
             (Family::Sqlite, Some(_), Expr::Column(_) | Expr::Field(..)) => item.name.clone(),
@@ -65,7 +67,7 @@ impl<'a> Binder<'a> {
     }
 
     /// PostgreSQL names an output after the column or function at its heart.
-    fn figure(&self, mut expr: &'a ast::Expr) -> Option<Cow<'a, str>> {
+    fn postgres_name(&self, mut expr: &'a ast::Expr) -> Option<Cow<'a, str>> {
         loop {
             expr = match expr {
                 ast::Expr::Nested(inner)

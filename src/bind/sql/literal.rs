@@ -4,7 +4,7 @@ use datagate_core::catalog::Kind;
 use datagate_core::cell::from_hex;
 use datagate_core::grammar::Family;
 use datagate_core::semantics::Construct;
-use datagate_core::tree::{CastType, Digits, Expr, Value};
+use datagate_core::tree::{CastType, Digits, Expr, ParameterKey, Value};
 use sqlparser::ast::{self, Value as Written};
 
 use super::respell::BINARY_TYPE;
@@ -57,11 +57,12 @@ impl<'a> Binder<'a> {
 
     fn parameter(&mut self, name: &str) -> Result<Expr> {
         let number = name.strip_prefix('$').and_then(|number| number.parse::<usize>().ok()?.checked_sub(1));
+        let key = |argument| ParameterKey { argument, typed_as: None };
         match number.and_then(|number| Some((number, self.arguments.get(number)?))) {
-            Some((number, Argument::Typed(value))) => Ok(Expr::Parameter(number, value.clone())),
+            Some((number, Argument::Typed(value))) => Ok(Expr::Parameter(key(number), value.clone())),
             Some((number, Argument::Text(text))) => {
                 self.spend(text.len() / super::BYTES_A_NODE)?;
-                Ok(Expr::Parameter(number, Value::Text(text.clone())))
+                Ok(Expr::Parameter(key(number), Value::Text(text.clone())))
             }
             None => {
                 Err(unsupported("named placeholders and variables", "Write ? or $1, and give the value in params."))

@@ -2,7 +2,9 @@
 
 use std::rc::Rc;
 
-use datagate_core::tree::{self, Body, Expr, Output, Query, Select, SetOperator, Source, SourceId, Value};
+use datagate_core::tree::{
+    self, Body, Expr, Output, ParameterKey, Query, Select, SetOperator, Source, SourceId, Value,
+};
 use sqlparser::ast;
 
 use super::parse::not_a_select;
@@ -205,7 +207,7 @@ impl<'a> Binder<'a> {
                 let (source, names) = self.table(&schema_name.iter().chain(table_name).collect::<Vec<_>>(), None)?;
                 let mut columns =
                     names.columns.iter().filter(|item| item.in_star).map(|item| Item::clone(item)).collect();
-                let select = self.select_all(source, SourceId::GUARDED, &mut columns);
+                let select = self.select_all(source, names.relations[0].id, &mut columns);
                 Ok((Body::Select(Box::new(select)), columns))
             }
             ast::SetExpr::Insert(_) | ast::SetExpr::Update(_) | ast::SetExpr::Delete(_) | ast::SetExpr::Merge(_) => {
@@ -293,7 +295,7 @@ impl<'a> Binder<'a> {
         self.scopes.push(Scope::default());
         let count = self.expr(count)?;
         self.scopes.pop();
-        let Expr::Parameter(number, _) = count else { return Ok(count) };
+        let Expr::Parameter(ParameterKey { argument: number, .. }, _) = count else { return Ok(count) };
         let rows = match &self.arguments[number] {
             Argument::Typed(Value::Integer(rows)) => Some(*rows),
             Argument::Text(text) => text.trim().parse().ok(),

@@ -44,7 +44,8 @@ const CALL_KEYWORDS: [Keyword; 8] = [
 ];
 
 fn is_word(token: Option<&TokenWithSpan>, text: &str) -> bool {
-    matches!(token, Some(TokenWithSpan { token: Token::Word(word), .. }) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(text))
+    let Some(TokenWithSpan { token: Token::Word(word), .. }) = token else { return false };
+    word.quote_style.is_none() && word.value.eq_ignore_ascii_case(text)
 }
 
 /// Whether the join that these tokens start with has an ON or a USING.

@@ -9,6 +9,7 @@ use datagate_core::tree::{ColumnRef, Expr, Field, SourceId};
 use sqlparser::ast::{self, Ident};
 
 use super::{BYTES_A_NODE, Binder, place, unsupported};
+use crate::policy::same_ignoring_case;
 use crate::reply::{Refusal, Result, suggest};
 
 /// A column of a source, or an output of a SELECT.
@@ -125,8 +126,8 @@ impl<'a> Binder<'a> {
     pub(super) fn same(&self, one: &str, other: &str) -> bool {
         match self.semantics.names.case {
             Case::Lowered => one == other,
-            Case::Ignored if !one.is_ascii() => one.to_lowercase() == other.to_lowercase(),
-            Case::Ignored | Case::IgnoredInAscii => one.eq_ignore_ascii_case(other),
+            Case::Ignored => same_ignoring_case(one, other),
+            Case::IgnoredInAscii => one.eq_ignore_ascii_case(other),
         }
     }
 

@@ -48,9 +48,9 @@ impl Counts {
 
 /// Drops white space, numbers the placeholders, and refuses what must not reach the parser.
 pub fn prepare(mut tokens: Vec<TokenWithSpan>, family: Family, arguments: usize) -> Result<Vec<TokenWithSpan>> {
-    let is_executable = |token: &&TokenWithSpan| {
-        family == Family::Mysql
-            && matches!(&token.token, Token::Whitespace(Whitespace::MultiLineComment(comment)) if comment.starts_with("M!"))
+    let is_executable = |token: &&TokenWithSpan| match &token.token {
+        Token::Whitespace(Whitespace::MultiLineComment(text)) => family == Family::Mysql && text.starts_with("M!"),
+        _ => false,
     };
     if let Some(comment) = tokens.iter().find(is_executable) {
         return Err(

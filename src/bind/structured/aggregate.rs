@@ -6,7 +6,8 @@ use datagate_core::grammar::Function;
 use datagate_core::tree::{Call, Callee, Expr, Select};
 
 use super::builder::{Builder, break_ties};
-use super::condition::{Operand, Tester, combine, exactly};
+use super::condition::{Tester, combine, exactly};
+use super::operand::Operand;
 use super::{Filter, Order};
 use crate::bind::Bound;
 use crate::bind::input::each;

@@ -3,8 +3,10 @@
 use datagate_core::catalog::Kind;
 use datagate_core::tree::{Expr, Field, Ordering, Output, Query, Select, SourceId, Value};
 
-use super::condition::{Operand, Tester, combine};
-use super::path::{self, Frame, Place, Reach};
+use super::condition::{Tester, combine};
+use super::joins::{FromClause, Place};
+use super::operand::Operand;
+use super::path::{self, Reach};
 use super::{Filter, Operator};
 use crate::bind::input::{MOST_COLUMNS, each};
 use crate::bind::{Bound, Ids, check_complexity, row_cap};
@@ -13,7 +15,7 @@ use crate::reply::{Heading, Page, Refusal, Result};
 
 pub(super) struct Builder<'s> {
     pub schema: &'s Schema,
-    pub frame: Frame<'s>,
+    pub from: FromClause<'s>,
     ids: Ids,
     /// The paths that the caller named, each once.
     named: Vec<String>,
@@ -27,21 +29,21 @@ impl<'s> Builder<'s> {
             table: schema.tables.labelled(table).map_err(|refusal| refusal.at("table"))?,
             source: ids.source(),
         };
-        Ok(Self { schema, frame: Frame::new(schema, root, false), ids, named: vec![], filter_count: 0 })
+        Ok(Self { schema, from: FromClause::new(schema, root, false), ids, named: vec![], filter_count: 0 })
     }
 
     /// For a row filter, which reads the table from inside its guard.
     pub fn inside_guard(raw: &'s Schema, table: usize) -> Self {
-        let frame = Frame::new(raw, Place { table, source: SourceId::GUARDED }, true);
-        Self { schema: raw, frame, ids: Ids::default(), named: vec![], filter_count: 0 }
+        let from = FromClause::new(raw, Place { table, source: SourceId::GUARDED }, true);
+        Self { schema: raw, from, ids: Ids::default(), named: vec![], filter_count: 0 }
     }
 
     pub fn table(&self) -> &'s ExposedTable {
-        self.schema.table(self.frame.root.table)
+        self.schema.table(self.from.root.table)
     }
 
     pub fn path(&mut self, name: &str, reach: Reach) -> Result<path::Path<'s>> {
-        let path = path::resolve(self.schema, self.frame.root.table, name, reach)?;
+        let path = path::resolve(self.schema, self.from.root.table, name, reach)?;
         if path.column.is_some() && !self.named.contains(&path.label) {
             self.named.push(path.label.clone());
         }
@@ -50,7 +52,7 @@ impl<'s> Builder<'s> {
 
     pub fn value(&mut self, name: &str) -> Result<(String, Operand<'s>)> {
         let path = self.path(name, Reach::Value)?;
-        let operand = self.frame.value(&path, &mut self.ids)?;
+        let operand = self.from.value(&path, &mut self.ids)?;
         Ok((path.label, operand))
     }
 
@@ -62,7 +64,7 @@ impl<'s> Builder<'s> {
             .map_err(|refusal| refusal.at("column"))?;
         let tester = Tester { schema: self.schema, exact };
         let test = |operand: Operand<'s>| tester.test(&operand, filter.operator, values);
-        let condition = self.frame.condition(&path, &mut self.ids, (!asks_for_rows).then_some(&test))?;
+        let condition = self.from.condition(&path, &mut self.ids, (!asks_for_rows).then_some(&test))?;
         Ok(condition.negated_if(filter.operator == Operator::NotExists))
     }
 
@@ -71,7 +73,7 @@ impl<'s> Builder<'s> {
     }
 
     pub fn all_columns(&self) -> impl Iterator<Item = (String, Operand<'s>)> + use<'s> {
-        let (table, source) = (self.table(), self.frame.root.source);
+        let (table, source) = (self.table(), self.from.root.source);
         table
             .columns
             .iter()
@@ -84,13 +86,14 @@ impl<'s> Builder<'s> {
         let is_total = |key: &&Vec<usize>| {
             table.shows_plainly(key) && key.iter().all(|position| !table.table.columns[*position].nullable)
         };
-        let key =
-            // An inheritance parent has a primary key that its children can repeat.
-table.primary_key().filter(|key| table.table.unique_keys.iter().any(|unique| unique == key)).or_else(|| table.table.unique_keys.iter().filter(is_total).min().map(Vec::as_slice))?;
+        let unique_keys = &table.table.unique_keys;
+        // An inheritance parent has a primary key that its children can repeat.
+        let primary = table.primary_key().filter(|key| unique_keys.iter().any(|unique| unique == key));
+        let key = primary.or_else(|| unique_keys.iter().filter(is_total).min().map(Vec::as_slice))?;
         let operands = key
             .iter()
             .filter_map(|position| table.at(*position))
-            .map(|column| Operand::column(table, self.frame.root.source, column));
+            .map(|column| Operand::column(table, self.from.root.source, column));
         Some(operands.flat_map(|operand| operand.orderings(operand.expr.clone(), false)).collect())
     }
 
@@ -115,7 +118,7 @@ table.primary_key().filter(|key| table.table.unique_keys.iter().any(|unique| uni
             headings.push(Heading { name, is_json: operand.kind == Kind::Json });
             select.outputs.push(Output { expr: operand.expr, field: Self::field(at) });
         }
-        select.from = vec![self.frame.source()];
+        select.from = vec![self.from.source()];
         let offset = page
             .offset
             .filter(|offset| *offset > 0)

@@ -2,87 +2,20 @@
 
 use datagate_core::catalog::Kind;
 use datagate_core::dialect::Idiom;
-use datagate_core::grammar::Function;
-use datagate_core::tree::{CastType, Comparison, Expr, Ordering, SourceId, Value};
+use datagate_core::tree::{CastType, Comparison, Expr, Value};
 
 use super::Operator;
+use super::operand::Operand;
 use crate::bind::input::LONGEST_LIST;
 use crate::bind::values::{Target, bare_date, is_date, plain_number};
-use crate::policy::{ExposedColumn, ExposedTable, Schema};
+use crate::policy::Schema;
 use crate::reply::{Refusal, Result};
 
+/// The place of a refusal that a value caused, and not the column or the operator.
+pub const AT_VALUE: &str = "value";
 const MOST_WORDS: usize = 64;
 /// Each whole day becomes a range, and SQLite nests a chain of ORs.
 const MOST_DAYS: usize = LONGEST_LIST / 2;
-
-#[derive(Clone)]
-pub struct Operand<'s> {
-    pub expr: Expr,
-    pub kind: Kind,
-    pub nullable: bool,
-    pub enum_values: &'s [String],
-    pub operators: Option<&'s [Operator]>,
-    /// For a value inside JSON: it as a number, and as text.
-    pub inside_json: Option<[Expr; 2]>,
-}
-
-impl<'s> Operand<'s> {
-    pub fn column(table: &'s ExposedTable, source: SourceId, column: &'s ExposedColumn) -> Self {
-        let stored = table.stored(column);
-        let enum_values = if column.mask.is_some() { &[] } else { stored.data_type.enum_values.as_slice() };
-        let (expr, kind) = (table.read(source, column), table.kind(column));
-        Self {
-            expr,
-            kind,
-            nullable: stored.nullable,
-            enum_values,
-            operators: column.operators.as_deref(),
-            inside_json: None,
-        }
-    }
-
-    pub fn computed(expr: Expr, kind: Kind) -> Self {
-        Self { expr, kind, nullable: true, enum_values: &[], operators: None, inside_json: None }
-    }
-
-    pub fn allows(&self, operator: Operator) -> bool {
-        self.operators.is_none_or(|allowed| allowed.contains(&operator))
-    }
-
-    /// The value inside JSON as text or as a number; any other operand as it is.
-    pub fn scalar(&self, as_number: bool) -> Self {
-        let Some([number, text]) = &self.inside_json else { return self.clone() };
-        let (expr, kind) = if as_number { (number, Kind::Decimal) } else { (text, Kind::Text) };
-        Self { expr: expr.clone(), kind, inside_json: None, ..*self }
-    }
-
-    /// For a group key. Its number and its text are the same throughout a group, but only an aggregate may say so.
-    pub fn grouped(self) -> Self {
-        let inside_json =
-            self.inside_json.clone().map(|both| both.map(|scalar| Expr::call(Function::MIN, vec![scalar])));
-        Self { expr: self.comparable(), inside_json, ..self }
-    }
-
-    /// What to sort by. Inside JSON, numbers come in their own order, before texts.
-    pub fn orderings(&self, plain_key: Expr, descending: bool) -> Vec<Ordering> {
-        let keys = self.inside_json.clone().map_or_else(|| vec![plain_key], Vec::from);
-        // Saying where NULLs go when there can be none would cost the use of an index.
-        keys.into_iter().map(|key| Ordering { key, descending, nulls_first: self.nullable.then_some(false) }).collect()
-    }
-
-    /// In a form that can be grouped and sorted.
-    pub fn comparable(&self) -> Expr {
-        if self.kind == Kind::Json {
-            Expr::Idiom(Idiom::ComparableJson, vec![self.expr.clone()])
-        } else {
-            self.expr.clone()
-        }
-    }
-
-    pub fn text(&self) -> Expr {
-        if self.kind == Kind::Text { self.expr.clone() } else { Expr::Idiom(Idiom::AsText, vec![self.expr.clone()]) }
-    }
-}
 
 pub struct Tester<'s> {
     pub schema: &'s Schema,
@@ -122,11 +55,14 @@ impl Tester<'_> {
     pub fn test(&self, operand: &Operand<'_>, operator: Operator, values: &[String]) -> Result<Expr> {
         check_allowed(operand, operator).map_err(|refusal| refusal.at("operator"))?;
         // SQLite has no date type, so in a text column that is compared with dates, what looks like one is one.
-        let is_ordered =
+        let compares_values =
             !matches!(operator, Operator::Like | Operator::Ilike | Operator::Contains | Operator::FullText);
-        let holds_dates =
-            is_ordered && !self.exact && self.has_untyped_dates() && matches!(operand.kind, Kind::Text | Kind::Untyped);
-        let test = |operand: &Operand<'_>| self.apply(operand, operator, values).map_err(|refusal| refusal.at("value"));
+        let holds_dates = compares_values
+            && !self.exact
+            && self.has_untyped_dates()
+            && matches!(operand.kind, Kind::Text | Kind::Untyped);
+        let test =
+            |operand: &Operand<'_>| self.apply(operand, operator, values).map_err(|refusal| refusal.at(AT_VALUE));
         if !holds_dates || values.is_empty() || !values.iter().all(|value| is_date(value)) {
             return test(operand);
         }
@@ -304,7 +240,9 @@ impl Tester<'_> {
                     ));
                 }
                 let configured = self.schema.rules.text_search_config.as_deref();
-                if matches!(&operand.expr, Expr::Column(read) if !read.masked && read.column().data_type.name == "tsvector")
+                if let Expr::Column(read) = &operand.expr
+                    && !read.masked
+                    && self.schema.semantics().values.search_vector_type == Some(&read.column().data_type.name)
                 {
                     let configuration = configured.map_or(Expr::Literal(Value::Null), Expr::text);
                     return Ok(Expr::Idiom(

@@ -63,13 +63,41 @@ impl Operator {
         Self::NAMES.iter().find(|(_, operator)| *operator == self).map_or("", |(name, _)| name)
     }
 
-    /// How many values it takes.
-    pub fn arity(self) -> std::ops::RangeInclusive<usize> {
+    pub fn arity(self) -> Arity {
         match self {
-            Self::IsNull | Self::IsNotNull | Self::Exists | Self::NotExists => 0..=0,
-            Self::Between => 2..=2,
-            Self::In | Self::NotIn => 1..=LONGEST_LIST,
-            _ => 1..=1,
+            Self::IsNull | Self::IsNotNull | Self::Exists | Self::NotExists => Arity::None,
+            Self::Between => Arity::Two,
+            Self::In | Self::NotIn => Arity::List,
+            _ => Arity::One,
+        }
+    }
+}
+
+/// How many values an operator takes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Arity {
+    None,
+    One,
+    Two,
+    List,
+}
+
+impl Arity {
+    pub fn admits(self, count: usize) -> bool {
+        match self {
+            Self::None => count == 0,
+            Self::One => count == 1,
+            Self::Two => count == 2,
+            Self::List => (1..=LONGEST_LIST).contains(&count),
+        }
+    }
+
+    fn hint(self) -> &'static str {
+        match self {
+            Self::None => "It takes no value.",
+            Self::One => "It takes `value`.",
+            Self::Two => "It takes `value` and `value_to`.",
+            Self::List => "It takes `values`, a list that is not empty.",
         }
     }
 }
@@ -102,23 +130,20 @@ impl Filter {
             (object.required_text("column"), object.required_text("operator"), object.flag("any"));
         object.finish()?;
         let (column, operator) = (column?, Operator::parse(&operator?).map_err(|refusal| refusal.within("operator"))?);
-        let values = operands(operator, given)?;
-        let expected = if variable.is_some() { 0..=0 } else { operator.arity() };
-        if !expected.contains(&values.len()) || (variable.is_some() && operator.arity() == (0..=0)) {
-            let hint = match operator.arity().end() {
-                0 => "It takes no value.",
-                1 => "It takes `value`.",
-                2 => "It takes `value` and `value_to`.",
-                _ => "It takes `values`, a list that is not empty.",
-            };
-            return Err(Refusal::invalid("The operator is given too few or too many values.").hint(hint).at("value"));
+        let arity = operator.arity();
+        let values = operands(arity, given)?;
+        let is_right =
+            if variable.is_some() { values.is_empty() && arity != Arity::None } else { arity.admits(values.len()) };
+        if !is_right {
+            let refusal = Refusal::invalid("The operator is given too few or too many values.");
+            return Err(refusal.hint(arity.hint()).at("value"));
         }
         Ok(Self { column, operator, values, variable, any: any? })
     }
 }
 
 /// An empty text is a real operand where the operator needs one, and filler anywhere else.
-fn operands(operator: Operator, [value, value_to, values]: [Option<Value>; 3]) -> Result<Vec<String>> {
+fn operands(arity: Arity, [value, value_to, values]: [Option<Value>; 3]) -> Result<Vec<String>> {
     let filled = |value: Option<Value>| value.filter(|value| !is_blank(value));
     let list = |key: &'static str, value: Option<Value>| {
         let items =
@@ -129,32 +154,23 @@ fn operands(operator: Operator, [value, value_to, values]: [Option<Value>; 3]) -
         |key: &'static str, value: Option<Value>| value.map(scalar).transpose().map_err(|refusal| refusal.within(key));
     let (mut operands, value_to) = (
         list("values", filled(values))?,
-        one("value_to", value_to.filter(|end| !is_blank(end) || (operator == Operator::Between && end == "null")))?,
+        one("value_to", value_to.filter(|end| !is_blank(end) || (arity == Arity::Two && end == "null")))?,
     );
-    let is_surplus = match operator.arity().end() {
-        0 => {
-            operands.extend(one("value", filled(value).filter(|value| value != true && value != "true"))?);
-            false
-        }
-        1 => {
-            operands.extend(one("value", if operands.is_empty() { value } else { filled(value) })?);
-            value_to.is_some()
-        }
-        2 if value_to.is_some() => {
-            let is_surplus = !operands.is_empty();
-            operands.extend(one("value", value)?);
-            is_surplus
-        }
-        most => {
+    let has_list = !operands.is_empty();
+    let (from_value, is_surplus) = match arity {
+        Arity::None => (one("value", filled(value).filter(|value| value != true && value != "true"))?, false),
+        Arity::One => (one("value", if has_list { filled(value) } else { value })?, value_to.is_some()),
+        Arity::Two if value_to.is_some() => (one("value", value)?, has_list),
+        Arity::Two | Arity::List => {
             let more = list("value", filled(value))?;
-            let is_surplus = (!operands.is_empty() && !more.is_empty()) || (*most > 2 && value_to.is_some());
+            let is_surplus = (has_list && !more.is_empty()) || value_to.is_some();
             operands.extend(more);
-            is_surplus
+            (None, is_surplus)
         }
     };
     if is_surplus {
         return Err(Refusal::invalid("The filter holds a value that its operator does not use."));
     }
-    operands.extend(value_to);
+    operands.extend(from_value.into_iter().chain(value_to));
     Ok(operands)
 }

@@ -4,6 +4,8 @@ mod aggregate;
 mod builder;
 mod condition;
 mod filter;
+mod joins;
+mod operand;
 mod path;
 mod row_filter;
 mod select;

@@ -4,7 +4,7 @@ use datagate_core::tree::Expr;
 
 use super::Filter;
 use super::builder::Builder;
-use super::condition::combine;
+use super::condition::{AT_VALUE, combine};
 use super::path::Reach;
 use crate::bind::input::each;
 use crate::policy::{Schema, Variables};
@@ -24,7 +24,7 @@ pub fn row_filter(
         let given = filter.variable.as_ref().map_or(Some(&filter.values), |name| {
             variables.get(name).filter(|values| !values.iter().any(String::is_empty))
         });
-        let Some(values) = given.filter(|values| filter.operator.arity().contains(&values.len())) else {
+        let Some(values) = given.filter(|values| filter.operator.arity().admits(values.len())) else {
             builder.path(&filter.column, Reach::Filter)?;
             problem = filter
                 .variable
@@ -33,7 +33,7 @@ pub fn row_filter(
             return Ok((Expr::never(), false));
         };
         match builder.condition(filter, values, true) {
-            Err(refusal) if refusal.code == Code::InvalidRequest && refusal.at.as_deref() == Some("value") => {
+            Err(refusal) if refusal.code == Code::InvalidRequest && refusal.at.as_deref() == Some(AT_VALUE) => {
                 problem = Some(format!(
                     "a value does not fit `{}`. {}",
                     filter.column,

@@ -88,7 +88,7 @@ impl Server {
         if !media_type.is_some_and(|media_type| media_type.trim().eq_ignore_ascii_case("application/json")) {
             return Err(text(415, "The Content-Type must be application/json.\n").into());
         }
-        let too_large = || Rejection::new(text(413, "The message is larger than 1 MiB.\n"));
+        let too_large = || Rejection::new(text(413, format!("{}\n", crate::mcp::TOO_LONG)));
         let mut body = request.into_body();
         let length = body.size_hint().exact();
         if length.is_some_and(|length| length > MOST_SKIMMED) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use datagate_core::cell::hex_digits;
+use datagate_core::cell::hex;
 use hyper::body::Bytes;
 use hyper::header::HeaderName;
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
@@ -32,7 +32,7 @@ pub struct Inbox {
 pub fn random_id() -> Result<String, Rejection> {
     let mut bytes = [0; 16];
     getrandom::fill(&mut bytes).map_err(|_| busy())?;
-    Ok(hex_digits(&bytes).map(char::from).collect())
+    Ok(hex(&bytes))
 }
 
 fn event(name: &str, data: &[u8]) -> Bytes {

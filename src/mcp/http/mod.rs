@@ -73,7 +73,9 @@ pub async fn serve(gateway: Arc<Gateway>, listener: Listener, shutdown: impl Fut
             () = &mut shutdown => break,
             Some(_) = connections.join_next() => {}
             accepted = socket.accept() => match accepted {
-                Ok((stream, _)) if connections.len() < MOST_CONNECTIONS => drop(connections.spawn(connection(Arc::clone(&server), stream))),
+                Ok((stream, _)) if connections.len() < MOST_CONNECTIONS => {
+                    connections.spawn(connection(Arc::clone(&server), stream));
+                }
                 Ok((stream, _)) => turn_away(stream),
                 // Out of file descriptors, most likely; some will come free.
                 Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,

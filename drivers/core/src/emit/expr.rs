@@ -1,21 +1,13 @@
 //! Expressions. Each is written as one term, so no engine's precedence can regroup it.
 
+use super::stalls;
 use super::writer::Writer;
-use crate::dialect::Idiom;
 use crate::grammar::Class;
 use crate::tree::{Call, Callee, CastType, Expr, FrameBound, List, SourceId, Window};
 
 impl<'q> Writer<'q> {
     pub fn expr(&mut self, expr: &'q Expr) {
-        self.may_stall |= match expr {
-            Expr::Call(call) => !call.is_aggregate() && call.over.is_none(),
-            Expr::Infix(_, operator, _) => operator.len() > 2,
-            Expr::Form(..) => true,
-            Expr::Idiom(idiom, _) => {
-                matches!(idiom, Idiom::Like | Idiom::LikeExactly | Idiom::LikeIgnoringCase | Idiom::HasWord)
-            }
-            _ => false,
-        };
+        self.may_stall |= stalls::in_expr(expr);
         match expr {
             Expr::Column(reference) => self.column(reference.source, &reference.column().name),
             Expr::Field(source, field) => {
@@ -26,7 +18,7 @@ impl<'q> Writer<'q> {
             Expr::Alias(field) => self.field(*field),
             Expr::Ordinal(at) => self.number(at + 1),
             Expr::Bound(value) => self.bound(value),
-            Expr::Parameter(number, value) => self.parameter(*number, value),
+            Expr::Parameter(key, value) => self.parameter(*key, value),
             Expr::Literal(value) => self.literal(value),
             Expr::Hexadecimal(bytes) => self.bytes(bytes, ("0x", "")),
             Expr::Keyword(word) => self.words(word),

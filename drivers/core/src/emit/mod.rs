@@ -3,7 +3,10 @@
 mod expr;
 mod query;
 mod source;
+mod stalls;
 mod writer;
+
+use std::ops::Range;
 
 pub use writer::{write_identifier, write_string};
 
@@ -14,6 +17,8 @@ use writer::Writer;
 pub struct Statement<'q> {
     pub sql: String,
     pub parameters: Vec<&'q Value>,
+    /// Where its string literals stand.
+    pub strings: Vec<Range<usize>>,
     /// One step of it could take long, such as a pattern match on a large value or a count of a whole table.
     pub may_stall: bool,
 }

@@ -1,5 +1,6 @@
 //! Queries and their clauses.
 
+use super::stalls;
 use super::writer::Writer;
 use crate::tree::{Body, Cte, Distinct, Expr, Ordering, Output, Query, Select, SetOperator};
 
@@ -81,7 +82,7 @@ impl<'q> Writer<'q> {
             writer.words(" AS ");
             writer.field(output.field);
         });
-        self.may_stall |= select.filter.is_none() && select.outputs.iter().any(|output| output.expr.holds_aggregate());
+        self.may_stall |= stalls::in_select(select);
         self.words(if select.from.is_empty() { self.spelling.empty_from } else { " FROM " });
         self.separated(&select.from, ", ", Self::source);
         self.clause(" WHERE ", &select.filter);

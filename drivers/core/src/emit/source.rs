@@ -1,7 +1,8 @@
 //! The FROM clause.
 
+use super::stalls;
 use super::writer::Writer;
-use crate::catalog::{Table, TableKind};
+use crate::catalog::Table;
 use crate::tree::{CastType, Expr, Field, Guarded, Join, JoinKind, JsonColumn, Source, SourceId};
 
 impl<'q> Writer<'q> {
@@ -49,7 +50,7 @@ impl<'q> Writer<'q> {
     }
 
     fn table_name(&mut self, table: &Table) {
-        self.may_stall |= table.kind != TableKind::Table;
+        self.may_stall |= stalls::in_table(table);
         self.identifier(&table.name.schema);
         self.words(".");
         self.identifier(&table.name.name);

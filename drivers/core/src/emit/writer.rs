@@ -1,9 +1,11 @@
 //! Identifiers, literals and parameters: everything in a statement that is not a fixed word.
 
+use std::ops::Range;
+
 use super::{Statement, Values};
 use crate::cell::hex_digits;
 use crate::dialect::{Dialect, Spelling};
-use crate::tree::{Field, SourceId, Value};
+use crate::tree::{Field, ParameterKey, SourceId, Value};
 
 pub(super) struct Writer<'q> {
     pub dialect: &'static dyn Dialect,
@@ -12,17 +14,18 @@ pub(super) struct Writer<'q> {
     values: Values,
     sql: String,
     parameters: Vec<&'q Value>,
-    /// For each numbered parameter of the tree, its number in the statement.
-    numbered: Vec<(usize, usize)>,
+    /// For each parameter of the tree, its number in the statement.
+    numbered: Vec<(ParameterKey, usize)>,
+    strings: Vec<Range<usize>>,
 }
 
 pub fn write_identifier(sql: &mut String, name: &str, spelling: &Spelling) {
     sql.push(spelling.quote);
-    for (at, piece) in name.split(spelling.quote).enumerate() {
-        if at > 0 {
-            sql.extend([spelling.quote, spelling.quote]);
+    for character in name.chars() {
+        if character == spelling.quote {
+            sql.push(character);
         }
-        sql.push_str(piece);
+        sql.push(character);
     }
     sql.push(spelling.quote);
 }
@@ -51,11 +54,12 @@ impl<'q> Writer<'q> {
             sql,
             parameters: vec![],
             numbered: vec![],
+            strings: vec![],
         }
     }
 
     pub fn finish(self) -> Statement<'q> {
-        Statement { sql: self.sql, parameters: self.parameters, may_stall: self.may_stall }
+        Statement { sql: self.sql, parameters: self.parameters, strings: self.strings, may_stall: self.may_stall }
     }
 
     pub fn words(&mut self, words: &'static str) {
@@ -102,10 +106,12 @@ impl<'q> Writer<'q> {
     }
 
     pub fn string(&mut self, text: &str) {
-        match self.values {
-            Values::Withheld => self.words("?"),
-            Values::Bound => write_string(&mut self.sql, text, self.spelling),
+        if self.values == Values::Withheld {
+            return self.words("?");
         }
+        let start = self.sql.len();
+        write_string(&mut self.sql, text, self.spelling);
+        self.strings.push(start..self.sql.len());
     }
 
     pub fn separated<T>(
@@ -128,12 +134,12 @@ impl<'q> Writer<'q> {
         self.dialect.placeholder(&mut self.sql, self.parameters.len(), value);
     }
 
-    pub fn parameter(&mut self, id: usize, value: &'q Value) {
+    pub fn parameter(&mut self, key: ParameterKey, value: &'q Value) {
         if self.values == Values::Bound && self.spelling.numbered_parameters {
-            if let Some(&(_, number)) = self.numbered.iter().find(|(known, _)| *known == id) {
+            if let Some(&(_, number)) = self.numbered.iter().find(|(known, _)| *known == key) {
                 return self.dialect.placeholder(&mut self.sql, number, value);
             }
-            self.numbered.push((id, self.parameters.len() + 1));
+            self.numbered.push((key, self.parameters.len() + 1));
         }
         self.bound(value);
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Field, Ordering, Query, SourceId};
-use crate::catalog::{Column, Table};
+use crate::catalog::{Column, Kind, Table};
 use crate::dialect::Idiom;
 use crate::grammar::Function;
 
@@ -17,13 +17,13 @@ pub enum Expr {
     Ordinal(usize),
     /// Sent beside the statement.
     Bound(Value),
-    /// Like `Bound`, but every use of one number is the same parameter.
-    Parameter(usize, Value),
+    /// Like `Bound`, but every use of one key is the same parameter.
+    Parameter(ParameterKey, Value),
     /// Spelt in the statement, where binding would change its type or is not allowed.
     Literal(Value),
     /// MySQL's `0x1F`, which is a number or bytes by its context.
     Hexadecimal(Vec<u8>),
-    /// A unit or a function that takes no parentheses.
+    /// A fixed word of SQL, such as a unit, `*` or a function without parentheses.
     Keyword(&'static str),
     And(Vec<Expr>),
     Or(Vec<Expr>),
@@ -108,6 +108,14 @@ impl Expr {
     pub fn call(function: Function, arguments: Vec<Self>) -> Self {
         Self::Call(Box::new(Call::new(Callee::Listed(function), arguments)))
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ParameterKey {
+    /// Its place among the caller's arguments.
+    pub argument: usize,
+    /// The kind of the column that gave it a type.
+    pub typed_as: Option<Kind>,
 }
 
 #[derive(Clone, Debug)]
