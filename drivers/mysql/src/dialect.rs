@@ -22,18 +22,57 @@ const SPELLING: Spelling = Spelling {
     row_keyword: "ROW",
 };
 
-pub static MYSQL: &dyn Dialect =
-    &MysqlDialect { spelling: &SPELLING, grammar: &grammar::MYSQL, semantics: &semantics::MYSQL };
+/// What follows the last `@`. A text without one comes whole, after a space that rules it out.
+macro_rules! domain {
+    () => {
+        "SUBSTRING_INDEX(CONCAT(' ', {0}), '@', -1)"
+    };
+}
+
+/// MySQL compiles a pattern on every run, which costs a tenth of a key look-up, so the usual domain is passed without.
+/// Each forbidden character becomes a quote, and only a text of ASCII without quotes or controls keeps its length.
+macro_rules! plain_ascii {
+    () => {
+        concat!(
+            "LENGTH(JSON_QUOTE(REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(",
+            domain!(),
+            r#", ' ', '"'), '<', '"'), '>', '"'), ',', '"'), ';', '"'), ':', '"'), '(', '"'), ')', '"'))) = 2 + CHAR_LENGTH("#,
+            domain!(),
+            ")"
+        )
+    };
+}
+
+/// `LEFT` gives nothing, or NULL for NULL.
+macro_rules! mask_email {
+    ($($shortcut:expr),*) => {
+        concat!(
+            "CONCAT('***', IF(",
+            $($shortcut,)*
+            domain!(),
+            r#" NOT REGEXP '(?-i)[\\s<>,;:()"]', CONCAT('@', SUBSTRING_INDEX({0}, '@', -1)), LEFT({0}, 0)))"#
+        )
+    };
+}
+
+pub static MYSQL: &dyn Dialect = &MysqlDialect {
+    spelling: &SPELLING,
+    grammar: &grammar::MYSQL,
+    semantics: &semantics::MYSQL,
+    mask_email: mask_email!(plain_ascii!(), " OR "),
+};
 pub static MARIADB: &dyn Dialect = &MysqlDialect {
     spelling: &Spelling { engine: "mariadb", row_keyword: "", ..SPELLING },
     grammar: &grammar::MARIADB,
     semantics: &semantics::MARIADB,
+    mask_email: mask_email!(),
 };
 
 struct MysqlDialect {
     spelling: &'static Spelling,
     grammar: &'static Grammar,
     semantics: &'static Semantics,
+    mask_email: &'static str,
 }
 
 impl Dialect for MysqlDialect {
@@ -86,11 +125,7 @@ impl Dialect for MysqlDialect {
             // MySQL folds a constant even on the empty side of an outer join.
             Idiom::MaskRedact => "CONVERT(CASE WHEN {0} IS NULL THEN '***' ELSE '***' END USING utf8mb4)",
             Idiom::MaskLast4 => "CONCAT('***', CASE WHEN CHAR_LENGTH({0}) < 8 THEN '' ELSE RIGHT({0}, 4) END)",
-            // SUBSTRING_INDEX gives a text without `@` whole, which the added space then rules out. MySQL compiles the
-            // pattern on every run, and takes twice as long over `[:space:]` or over letter case.
-            Idiom::MaskEmail => {
-                r#"CONCAT('***', IF(SUBSTRING_INDEX(CONCAT(' ', {0}), '@', -1) REGEXP '(?-i)[\\s<>,;:()"]', '', CONCAT('@', SUBSTRING_INDEX({0}, '@', -1))))"#
-            }
+            Idiom::MaskEmail => self.mask_email,
             Idiom::MaskHash => "LEFT(SHA2(CONCAT({1}, {0}), 256), 20)",
             Idiom::Instant | Idiom::IsInstant | Idiom::FullText | Idiom::VectorMatches | Idiom::ArrayContains => {
                 NEVER_EMITTED
