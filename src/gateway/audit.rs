@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use datagate_core::emit::{self, Values};
 use serde::Serialize;
+use serde_json::value::RawValue;
 
 use crate::policy::{Schema, Sealed, Usage};
 use crate::reply::{Answer, Code, Refusal, Result};
@@ -76,7 +77,7 @@ struct Line<'l> {
     tool: &'l str,
     tables: &'l [String],
     columns: &'l [String],
-    statement: Option<&'l str>,
+    statement: Option<&'l RawValue>,
     outcome: &'l str,
     reason: Option<&'l str>,
     rows: usize,
@@ -94,7 +95,8 @@ pub struct Record<'c> {
     pub datasource: Option<&'c str>,
     pub tables: Vec<String>,
     columns: Vec<String>,
-    pub statement: Option<String>,
+    /// Already as JSON, since it is the longest part of a line and is known before the answer is.
+    statement: Option<Box<RawValue>>,
 }
 
 impl<'c> Record<'c> {
@@ -127,7 +129,11 @@ impl<'c> Record<'c> {
             names.sort_unstable();
             names.dedup();
         }
-        self.statement = Some(emit::statement(sealed.query(), schema.tables.dialect, Values::Withheld).sql);
+        self.set_statement(&emit::statement(sealed.query(), schema.tables.dialect, Values::Withheld).sql);
+    }
+
+    pub fn set_statement(&mut self, statement: &str) {
+        self.statement = serde_json::value::to_raw_value(statement).ok();
     }
 
     fn append(&mut self, outcome: &str, reason: Option<&str>, answer: Option<&Answer>) -> io::Result<()> {

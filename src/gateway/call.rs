@@ -6,6 +6,7 @@ use std::sync::Arc;
 use datagate_core::catalog::{Details, Name, Object, ObjectKind};
 use datagate_core::driver::{Bounds, Driver, Request, RowSink, Wanted};
 use datagate_core::error::{self, Error, Fault};
+use futures_util::FutureExt;
 use tokio::time::{Instant, timeout_at};
 
 use super::audit::Record;
@@ -18,7 +19,7 @@ pub struct Call<'c, 'r> {
     pub caller: &'c Caller,
     pub access: &'c Access,
     pub format: Format,
-    pub request_id: Option<String>,
+    pub request_id: Option<&'r str>,
     deadline: Instant,
     record: &'r mut Record<'c>,
 }
@@ -28,7 +29,7 @@ impl<'c, 'r> Call<'c, 'r> {
         caller: &'c Caller,
         access: &'c Access,
         format: Format,
-        request_id: Option<String>,
+        request_id: Option<&'r str>,
         record: &'r mut Record<'c>,
     ) -> Self {
         record.datasource = Some(access.name());
@@ -54,21 +55,33 @@ impl<'c, 'r> Call<'c, 'r> {
             .ok_or_else(|| Refusal::denied("The datasource is not available for this tool."))
     }
 
-    pub fn table<'t>(&'t self, headings: &'t [Heading], page: Page) -> TableWriter<'t> {
-        TableWriter::new(self.format, headings, page, self.limits(), self.request_id.as_deref())
+    pub fn table<'t>(&self, headings: &'t [Heading], page: Page) -> TableWriter<'t>
+    where
+        'r: 't,
+    {
+        TableWriter::new(self.format, headings, page, self.limits(), self.request_id)
     }
 
     /// Names a table or a command in the audit log.
     pub fn note(&mut self, table: Option<&str>, statement: Option<&str>) {
         self.record.tables.extend(table.map(Into::into));
-        self.record.statement = statement.map(Into::into);
+        if let Some(statement) = statement {
+            self.record.set_statement(statement);
+        }
+    }
+
+    /// Names a query in the audit log.
+    pub fn note_query(&mut self, sealed: &Sealed, schema: &Schema) {
+        self.record.describe(sealed, schema);
     }
 
     /// When time runs out the work is dropped, which stops it on the server.
-    pub async fn in_time<T>(&self, work: impl Future<Output = error::Result<T>>) -> error::Result<T> {
-        timeout_at(self.deadline, work)
-            .await
-            .unwrap_or_else(|_| Err(Error::new(Fault::Timeout, "timeout_secs ran out")))
+    pub fn in_time<T, F: Future<Output = error::Result<T>>>(
+        &self,
+        work: F,
+    ) -> impl Future<Output = F::Output> + use<T, F> {
+        let ran_out = |_| Err(Error::new(Fault::Timeout, "timeout_secs ran out"));
+        timeout_at(self.deadline, work).map(move |outcome| outcome.unwrap_or_else(ran_out))
     }
 
     pub async fn snapshot(&self, freshness: Freshness) -> Result<Arc<Snapshot>> {
@@ -98,26 +111,19 @@ impl<'c, 'r> Call<'c, 'r> {
         Ok((Arc::clone(&fresh), found.map_err(explain)?))
     }
 
-    /// Binds and seals a query, and notes it for the audit log.
+    /// Binds and seals a query.
     pub async fn compile(
-        &mut self,
+        &self,
         freshness: Freshness,
         bind: impl Fn(&Schema) -> Result<Bound>,
     ) -> Result<(Arc<Snapshot>, Sealed, Vec<Heading>, Page)> {
         let (snapshot, Bound { query, headings, page }) = self.resolve(freshness, bind).await?;
         let sealed = Sealed::new(query, snapshot.schema.tables.dialect);
-        self.record.describe(&sealed, &snapshot.schema);
         Ok((snapshot, sealed, headings, page))
     }
 
-    pub async fn run(
-        &self,
-        sealed: &Sealed,
-        explain: bool,
-        bounds: Bounds,
-        sink: &mut dyn RowSink,
-    ) -> Result<error::Result<()>> {
-        Ok(self.in_time(self.driver()?.run(Request { query: sealed.query(), explain, bounds }, sink)).await)
+    pub async fn explain(&self, sealed: &Sealed, bounds: Bounds, sink: &mut dyn RowSink) -> Result<error::Result<()>> {
+        Ok(self.in_time(self.driver()?.run(Request { query: sealed.query(), explain: true, bounds }, sink)).await)
     }
 
     pub async fn details(&self, entry: &ExposedTable) -> Result<Details> {
@@ -143,9 +149,12 @@ impl<'c, 'r> Call<'c, 'r> {
     pub async fn rows(&mut self, bind: impl Fn(&Schema) -> Result<Bound>) -> Result<Answer> {
         let mut freshness = Freshness::Usual;
         loop {
-            let (_, sealed, headings, page) = self.compile(freshness, &bind).await?;
+            let (snapshot, sealed, headings, page) = self.compile(freshness, &bind).await?;
             let mut table = self.table(&headings, page);
-            let outcome = self.run(&sealed, false, table.bounds(), &mut table).await?;
+            let request = Request { query: sealed.query(), explain: false, bounds: table.bounds() };
+            let running = self.in_time(self.driver()?.run(request, &mut table));
+            // In this order the audit's text is made while the database works, and still before anything can cancel.
+            let (outcome, ()) = tokio::join!(biased; running, async { self.note_query(&sealed, &snapshot.schema) });
             match table.finish(outcome) {
                 Err(refusal) if refusal.missed.is_some() && freshness == Freshness::Usual => {
                     freshness = Freshness::AfterMiss

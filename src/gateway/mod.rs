@@ -158,7 +158,7 @@ impl Gateway {
                 .choice("format", &[("json", Format::Json), ("markdown", Format::Markdown)])?
                 .unwrap_or(caller.format);
             let access = caller.access_for(tool, arguments.text("datasource")?.as_deref())?;
-            tool.run(&mut Call::new(caller, access, format, request_id, &mut record), arguments).await
+            tool.run(&mut Call::new(caller, access, format, request_id.as_deref(), &mut record), arguments).await
         };
         let result: Result<Answer> = result.await;
         self.log_failure(&result, record.datasource);

@@ -3,6 +3,7 @@
 use datagate_core::cell::Cell;
 use datagate_core::driver::RowSink;
 use datagate_core::emit;
+use datagate_core::tree::TableRef;
 
 use super::json_schema::Definition;
 use super::query;
@@ -21,8 +22,9 @@ pub async fn run(call: &mut Call<'_, '_>, arguments: Object) -> Result<Answer> {
     let (sql, parameters) = query::read(arguments)?;
     let (snapshot, sealed, ..) =
         call.compile(Freshness::Usual, |schema| bind::query(&sql, &parameters, schema)).await?;
+    call.note_query(&sealed, &snapshot.schema);
     let tables = &snapshot.schema.tables;
-    let label = |reference: &datagate_core::tree::TableRef| {
+    let label = |reference: &TableRef| {
         let entry = tables
             .place_of(&reference.table.name)
             .map(|at| snapshot.schema.table(at))
@@ -34,7 +36,7 @@ pub async fn run(call: &mut Call<'_, '_>, arguments: Object) -> Result<Answer> {
     let labels = sealed.usage().tables.iter().map(label).collect::<Result<Vec<_>>>()?;
     let headings = Heading::all(&["plan"]);
     let mut table = call.table(&headings, Page { limit: MOST_LINES, offset: None });
-    let outcome = call.run(&sealed, true, table.bounds(), &mut Relabelled { sink: &mut table, labels }).await?;
+    let outcome = call.explain(&sealed, table.bounds(), &mut Relabelled { sink: &mut table, labels }).await?;
     table.finish(outcome)
 }
 

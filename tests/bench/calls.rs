@@ -232,7 +232,12 @@ pub fn policy() {
                 let template = &template;
                 move || exchange(&mut gateway, &fill(template, fastrand::i32(1..=CUSTOMERS as i32), 1))
             };
-            medians([&mut look_up(Gateway::on(&database.url, POLICY)), &mut look_up(guarded())])
+            // Two alike processes can differ by a fifth for as long as they live, so several pairs are timed.
+            let mut pairs: [_; 9] = std::array::from_fn(|_| {
+                medians([&mut look_up(Gateway::on(&database.url, POLICY)), &mut look_up(guarded())])
+            });
+            pairs.sort_by(|one, other| (one[1] / one[0]).total_cmp(&(other[1] / other[0])));
+            pairs[pairs.len() / 2]
         });
         println!(
             "| {} | {plain:.0} | {careful:.0} | {:.0}% | {open:.0} | {fenced:.0} |",
