@@ -205,10 +205,11 @@ impl MysqlSession {
 mod tests {
     use super::*;
 
-    /// None, unless `tests/run` has started its servers.
+    /// Under `tests/run`, a missing one is a failure.
     fn servers() -> impl Iterator<Item = Mysql> {
         let names = ["DATAGATE_TEST_MYSQL_URL", "DATAGATE_TEST_MARIADB_URL"];
-        names.into_iter().filter(|_| std::env::var_os("DATAGATE_TEST_HOME").is_some()).map(|name| {
+        let is_set = |name: &str| std::env::var_os(name).is_some();
+        names.into_iter().filter(move |name| is_set(name) || is_set("DATAGATE_TEST_HOME")).map(|name| {
             let address = Address::parse(std::env::var(name).unwrap().split_once("://").unwrap().1).unwrap();
             Mysql::new(&address, Bounds { timeout: std::time::Duration::from_secs(5), rows: 1, bytes: 1 }).unwrap()
         })

@@ -128,13 +128,11 @@ impl PostgresSession {
 mod tests {
     use super::*;
 
-    /// Needs the servers of `tests/run`.
     #[tokio::test]
     async fn the_connection_itself_refuses_writes() {
-        if std::env::var_os("DATAGATE_TEST_HOME").is_none() {
-            return;
-        }
-        let url = std::env::var("DATAGATE_TEST_POSTGRES_URL").unwrap();
+        let Ok(url) = std::env::var("DATAGATE_TEST_POSTGRES_URL") else {
+            return assert!(std::env::var_os("DATAGATE_TEST_HOME").is_none(), "tests/run gave no server");
+        };
         let address = Address::parse(url.split_once("://").unwrap().1).unwrap();
         let session = Postgres::new(&address).unwrap().connect().await.unwrap();
         let write = "CREATE TABLE datagate_written (n int)";
