@@ -9,7 +9,7 @@ use datagate_core::catalog::Scope;
 use datagate_core::password::Password;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::starter::{Starter, string};
+use super::starter::{Starter, is_readable, string};
 use super::{Exit, clients, print};
 use crate::config::{Datasource, Engine, Sources};
 use crate::gateway::Backend;
@@ -18,6 +18,8 @@ use crate::policy::Limits;
 const NAME: &str = "main";
 const IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 const IN_PATH: &AsciiSet = &IN_URL.remove(b'/');
+const NOTHING_READABLE: &str = "the account can read no table in this database, so nothing was written; \
+    check the database's name, and GRANT SELECT on the tables to expose";
 const REDIS_POLICY: &str = "\
 [policy]
 # No key is exposed until it is matched here. `*` stands for any text.
@@ -49,8 +51,15 @@ pub async fn run(mut sources: Sources) -> Exit {
                 .catalog(&if has_database { Scope::DefaultAnd(vec![]) } else { Scope::Every })
                 .await
                 .map_err(unreachable)?;
+            if !catalog.tables.iter().any(|table| is_readable(table)) {
+                return Err(NOTHING_READABLE.to_owned());
+            }
             let (policy, tables) = Starter::write(&catalog);
-            (policy, format!("It exposes {tables} tables. Read it once, and look at each REVIEW."))
+            let doubts = policy.lines().filter(|line| line.starts_with("# REVIEW")).count();
+            (
+                policy,
+                format!("It exposes {tables} tables. Read it once: {doubts} lines marked REVIEW need your decision."),
+            )
         }
         None => backend
             .ping()
@@ -68,7 +77,8 @@ pub async fn run(mut sources: Sources) -> Exit {
             format!("cannot write {}: {error}", path.display())
         }
     })?;
-    let password = variable.as_ref().map_or_else(String::new, |name| {
+    let unset = variable.as_ref().filter(|name| sources.environment.get(name).is_none());
+    let password = unset.map_or_else(String::new, |name| {
         format!("The password is not in the file. Set it first:\n  export {name}=YOUR_PASSWORD\n")
     });
     print(format!(

@@ -25,9 +25,10 @@ const SENSITIVE_PAIRS: [[&str; 2]; 7] = [
     ["social", "security"],
     ["license", "number"],
 ];
-const WHEREABOUTS: &str =
-    "address addr street postal postcode zip zipcode ip latitude longitude lat lon lng location coordinate gps";
-const PERSON_NAMES: &str = "firstname lastname surname fullname username";
+const EXACT_PLACE: &str = "address addr street ip latitude longitude lat lon lng coordinate gps";
+const ROUGH_PLACE: &str = "postal postcode zip zipcode location";
+const LOGIN: &str = "username login";
+const PERSON_NAMES: &str = "firstname lastname surname fullname";
 const FREE_TEXT: &str = "note comment description message body content bio remark feedback detail payload";
 const SECRET_TABLES: &str = "session token secret credential password migration apikey";
 
@@ -46,16 +47,22 @@ pub fn guess(column: &Column) -> Guess {
     let has_pair = |[first, second]: [&str; 2]| words.windows(2).any(|pair| pair[0] == first && pair[1] == second);
     let is_key_or_flag =
         words.last().is_some_and(|word| word == "id") || matches!(kind, Kind::Boolean | Kind::Flag | Kind::Enum);
-    let is_person_name = ["first", "last", "middle", "full", "user"].iter().any(|first| has_pair([first, "name"]))
+    let is_person_name = ["first", "last", "middle", "full"].iter().any(|first| has_pair([first, "name"]))
         || mentions(&words, PERSON_NAMES);
     let is_spatial =
         ["geometry", "geography", "point"].iter().any(|name| column.data_type.name.to_ascii_lowercase().contains(name));
+    // In `address_city`, the last word says what it is.
+    let last_word = words.iter().rposition(|word| word != "line" && word.parse::<u8>().is_err());
+    let ends_in = |list: &str| last_word.is_some_and(|at| mentions(&words[at..=at], list));
+    let is_exact_place = ends_in(EXACT_PLACE) || mentions(&words, "street");
+    let is_login = kind.is_text() && (ends_in(LOGIN) || has_pair(["user", "name"]));
     match kind {
         _ if looks_secret(column) => Guess::LeftOut("looks like a secret"),
         _ if SENSITIVE_PAIRS.into_iter().any(has_pair) || (mentions(&words, SENSITIVE) && !is_key_or_flag) => {
             Guess::LeftOut("looks sensitive")
         }
         Kind::Bytes => Guess::LeftOut("binary"),
+        _ if column.data_type.name == "tsvector" => Guess::LeftOut("a search index, which repeats other columns"),
         _ if is_key_or_flag || kind.is_dated() => Guess::Plain,
         _ if mentions(&words, EMAIL) && !kind.is_number() => {
             Guess::Masked(if kind.is_text() { Mask::Email } else { Mask::Redact })
@@ -63,8 +70,10 @@ pub fn guess(column: &Column) -> Guess {
         _ if mentions(&words, PHONE) => {
             Guess::Masked(if kind.is_text() || kind.is_number() { Mask::Last4 } else { Mask::Redact })
         }
-        _ if mentions(&words, WHEREABOUTS) || is_spatial => Guess::Doubtful("may locate a person"),
-        _ if is_person_name => Guess::Doubtful("may name a person"),
+        _ if mentions(&words, ROUGH_PLACE) || is_spatial => Guess::Doubtful("may locate a person"),
+        _ if is_exact_place || is_login => Guess::Masked(Mask::Redact),
+        _ if mentions(&words, EXACT_PLACE) => Guess::Doubtful("may locate a person"),
+        _ if is_person_name => Guess::Doubtful("may name a person, and so give a masked email away"),
         Kind::Json => Guess::Doubtful("JSON can hold anything"),
         _ if kind.is_text() && mentions(&words, FREE_TEXT) => Guess::Doubtful("free text can hold anything"),
         _ => Guess::Plain,

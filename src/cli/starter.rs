@@ -76,8 +76,8 @@ impl<'c> Starter<'c> {
         let mut text = OPENING.to_owned();
         text.extend(listed.iter().map(|table| starter.entry(table)));
         if !left_out.is_empty() {
-            text +=
-                "\n# Left out. An entry like those above exposes one; a view then shows all that it reads, unmasked.\n";
+            text += "\n# Left out. An entry like those above exposes one. A view then shows all that it reads, unmasked;\n\
+# `datagate check` warns of that.\n";
             text.extend(left_out.iter().map(|table| {
                 comment(format!("  {} ({})", starter.label(&table.name), reason_to_omit(table).unwrap_or_default()))
             }));
@@ -150,10 +150,15 @@ impl<'c> Starter<'c> {
     }
 }
 
+pub fn is_readable(table: &Table) -> bool {
+    table.columns.iter().any(|column| !column.unreadable)
+}
+
 fn reason_to_omit(table: &Table) -> Option<&'static str> {
     match table.kind {
+        _ if !is_readable(table) => Some("the account may not read it, or it is a broken or unfilled view"),
         _ if table.columns.iter().all(|column| column.unreadable || matches!(guess(column), Guess::LeftOut(_))) => {
-            Some("nothing in it can be read, or is safe to show")
+            Some("no column is safe to show")
         }
         _ if is_secret_table(&table.name.name) => Some("looks like secrets or bookkeeping"),
         TableKind::Table => None,

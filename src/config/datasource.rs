@@ -79,6 +79,8 @@ impl Datasource {
     }
 }
 
+const NO_DATABASE: &str = "no database is named: pass a URL, a SQLite file or --config FILE (a datagate.toml in \
+    this folder is not read by itself), or set DB_URL, MYSQL_URL or SQLITE_PATH. `datagate demo` needs none";
 const NOT_A_URL: &str = "expected the path of a SQLite file, or a URL that starts with \
     postgres://, mysql://, mariadb://, sqlite://, redis:// or rediss://";
 
@@ -128,8 +130,7 @@ pub(super) fn all(file: &File, document: &Document<'_>, sources: &Sources) -> Re
     if !file.datasources.is_empty() {
         return file.datasources.iter().map(|(name, entry)| from_entry(name, entry, document, environment)).collect();
     }
-    let missing = "no database is named: pass a URL or a SQLite file, or --config, or set DB_URL, MYSQL_URL or SQLITE_PATH. `datagate demo` needs none";
-    Ok(vec![with_password_variable(environment.datasource()?.ok_or(missing)?, environment)])
+    Ok(vec![with_password_variable(environment.datasource()?.ok_or(NO_DATABASE)?, environment)])
 }
 
 fn with_password_variable(mut datasource: Datasource, environment: &Environment) -> Datasource {

@@ -95,7 +95,7 @@ impl Exposure {
             row_filters.extend(restrict(draft, at, &raw, &mut findings).map(|filter| (at, filter)));
         }
         back_doors::close(&mut drafts, &raw.tables);
-        views::judge(&mut drafts, &raw);
+        views::judge(&mut drafts, &raw, &mut findings);
         back_doors::close_mirrors(&mut drafts, &raw.tables);
         if let Some(rule) = unmatched_restriction(&raw.tables, rules) {
             findings.push(Finding {

@@ -1,14 +1,14 @@
 //! Views, judged by binding their definitions.
 
 use super::expose::Draft;
-use super::{Schema, Usage};
+use super::{Finding, Schema, Severity, Usage};
 use crate::bind;
 
 /// A wildcard exposes a view only if all that it reads is exposed without restriction.
 ///
 /// The definition is bound against the raw schema. Against the exposed one, `*` would skip hidden columns and a hidden
 /// name could resolve to something else, while the engine would still read them.
-pub fn judge(drafts: &mut [Draft<'_>], raw: &Schema) {
+pub fn judge(drafts: &mut [Draft<'_>], raw: &Schema, findings: &mut Vec<Finding>) {
     let reads = |draft: &Draft<'_>| {
         let mut query = bind::view(draft.table.definition.as_deref()?, raw)?;
         let usage = Usage::of(&mut query);
@@ -45,7 +45,13 @@ pub fn judge(drafts: &mut [Draft<'_>], raw: &Schema) {
         }
     }
     for (at, reads) in pending {
-        if !drafts[at].is_named {
+        if drafts[at].is_named {
+            let bypassed = reads.and_then(|(tables, columns)| bypassed_rule(drafts, &tables, &columns));
+            findings.extend(bypassed.map(|what| Finding {
+                severity: Severity::Warning,
+                text: format!("the view {} reads {what}, and that rule does not apply inside it", raw.table(at).label),
+            }));
+        } else {
             let why = if reads.is_some() {
                 "reads something hidden or restricted"
             } else {
@@ -54,4 +60,15 @@ pub fn judge(drafts: &mut [Draft<'_>], raw: &Schema) {
             drafts[at].hide(format!("the view {why}; name it to expose it"));
         }
     }
+}
+
+/// The first restricted thing that a view reads. A table that no rule mentions is what a view is named for.
+fn bypassed_rule(drafts: &[Draft<'_>], tables: &[usize], columns: &[(usize, usize)]) -> Option<String> {
+    let column = columns.iter().find_map(|&(table, position)| {
+        let draft = Some(&drafts[table]).filter(|draft| draft.hidden_because.is_none() && !draft.is_plain(position))?;
+        Some(format!("{}.{}, which is masked or hidden", draft.table.name.name, draft.table.columns[position].name))
+    });
+    let table =
+        tables.iter().map(|at| &drafts[*at]).find(|draft| draft.is_denied || !draft.rules.row_filter.is_empty());
+    column.or_else(|| table.map(|draft| format!("{}, which is filtered or denied", draft.table.name.name)))
 }

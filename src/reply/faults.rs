@@ -55,6 +55,10 @@ impl From<Error> for Refusal {
             Fault::Other => (InternalError, "The database could not answer."),
         };
         let refusal = Self::new(code, message).because(error.detail);
-        if error.fault == Fault::SchemaChanged { refusal.missed(Missed::AtTheEngine) } else { refusal }
+        match error.fault {
+            Fault::SchemaChanged => refusal.missed(Missed::AtTheEngine),
+            Fault::Unavailable => refusal.hint("If this lasts, the operator can run `datagate check` for the cause."),
+            _ => refusal,
+        }
     }
 }

@@ -93,12 +93,12 @@ impl Refusal {
     }
 
     pub fn no_table(name: &str, hint: Option<String>) -> Self {
-        let hint = hint.unwrap_or_else(|| "Call list_tables to see what is.".to_owned());
+        let hint = hint.unwrap_or_else(|| "Call list_tables to see what is available.".to_owned());
         Self::denied("The table is not available.").hint(hint).missed(Missed::Table(name.to_owned()))
     }
 
     pub fn no_column(name: &str, tables: Vec<Name>, hint: Option<String>) -> Self {
-        let hint = hint.unwrap_or_else(|| "Call describe_table to see what is.".to_owned());
+        let hint = hint.unwrap_or_else(|| "Call describe_table to see what is available.".to_owned());
         Self::denied("The column is not available.").hint(hint).missed(Missed::Column { tables, name: name.to_owned() })
     }
 

@@ -28,7 +28,8 @@ fn the_demo_runs_twice_and_keeps_its_files() {
 #[test]
 fn init_writes_a_careful_policy_that_check_accepts() {
     for engine in Engine::direct() {
-        let extra = "CREATE TABLE reviews (id integer PRIMARY KEY, customer_id integer, body text, ssn varchar(11)); CREATE TABLE user_sessions (id integer);
+        let extra = "CREATE TABLE reviews (id integer PRIMARY KEY, customer_id integer, body text, ssn varchar(11),
+            address_line2 text, address_city text, login text); CREATE TABLE user_sessions (id integer);
             CREATE VIEW everyone AS SELECT email FROM customers";
         let database = Database::new(engine, &format!("{SHOP}{extra}"));
         let mut launch = Launch::new().args(&["init", &database.url]);
@@ -42,6 +43,8 @@ fn init_writes_a_careful_policy_that_check_accepts() {
         [
             r#"email = "email", phone = "last4""#,
             r#"customer_id = "customers.id""#,
+            r#"mask = { address_line2 = "redact", login = "redact" }"#,
+            "REVIEW, may locate a person: address_city",
             "REVIEW, free text can hold anything: body",
         ]
         .iter()
@@ -59,7 +62,10 @@ fn init_writes_a_careful_policy_that_check_accepts() {
         assert_eq!(section["hidden"].as_object().unwrap().keys().collect::<Vec<_>>(), ["everyone", "user_sessions"]);
         assert_eq!(
             (&section["exposed"][0]["hidden_columns"], &section["exposed"][2]["columns"]),
-            (&json!({ "password_hash": "not in columns" }), &json!(["id", "customer_id", "body"]))
+            (
+                &json!({ "password_hash": "not in columns" }),
+                &json!(["id", "customer_id", "body", "address_line2", "address_city", "login"])
+            )
         );
 
         assert_eq!(launch.finish().0, 2);
@@ -68,14 +74,28 @@ fn init_writes_a_careful_policy_that_check_accepts() {
 }
 
 #[test]
+fn init_writes_nothing_when_no_table_can_be_read() {
+    for engine in Engine::direct() {
+        let database = Database::new(engine, "CREATE TABLE gone (n integer); DROP TABLE gone");
+        let mut launch = Launch::new().args(&["init", &database.url]);
+        let (code, output) = launch.finish();
+        assert_eq!((code, launch.path("datagate.toml").exists()), (2, false), "{output}");
+        assert_holds(&output, "GRANT SELECT");
+    }
+}
+
+#[test]
 fn check_explains_warns_and_fails_on_a_broken_policy() {
-    let database = Database::new(Engine::Sqlite, SHOP);
+    let database = Database::new(Engine::Sqlite, &format!("{SHOP}CREATE VIEW everyone AS SELECT email FROM customers"));
+    let view = "[policy.tables.everyone]\n";
     let filter = "[policy.tables.customers]\nrow_filter = [{ column = 'store_id', operator = '=', value = 1 }]";
     let saved = "[policy.queries.q]\ndescription = ''\nsql = 'SELECT password_hash FROM customers'";
     for (policy, code, expected) in [
         (OPEN.to_owned(), 0, "hidden: password_hash (looks like a secret"),
         (format!("{OPEN}deny = ['*_old']"), 0, "deny `*_old` matches nothing"),
         (format!("{OPEN}{filter}"), 0, "orders has no row_filter, but refers to customers"),
+        (format!("{OPEN}{view}{filter}"), 0, "the view everyone reads customers, which is filtered"),
+        (format!("{OPEN}deny_columns = ['customers.email']\n{view}"), 0, "reads customers.email"),
         (format!("{OPEN}deny = ['custmers']"), 1, "deny `custmers` matches no table"),
         (format!("{OPEN}deny_columns = ['customers.emial']"), 1, "customers is hidden: deny_columns names `emial`"),
         (format!("{OPEN}{}", filter.replace("= 1", "= 'one'")), 1, "customers shows no rows"),
