@@ -12,7 +12,6 @@ use datagate_core::statements::StatementCache;
 use datagate_core::tls::{Mode, Tls};
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, OptsBuilder, SslOpts, Statement};
-use mysql_common::packets::HandshakePacket;
 
 use crate::session::{Fields, run_script, timeout_setting};
 use crate::{MARIADB, MYSQL};
@@ -64,20 +63,9 @@ fn refused(error: mysql_async::Error) -> Error {
     Error::with_causes(Fault::Unavailable, &error)
 }
 
-/// mysql_common compiles a regular expression in the first handshake, which takes longer than connecting does. This
-/// starts on it meanwhile; without a thread, the handshake does it.
-fn prepare_version_pattern() {
-    let compile = || {
-        let (none, capabilities, status) = (None::<&[u8]>, Default::default(), Default::default());
-        HandshakePacket::new(0, &[], 0, [0; 8], none, capabilities, 0, status, none).maria_db_server_version_parsed()
-    };
-    drop(std::thread::Builder::new().spawn(compile));
-}
-
 impl Mysql {
     /// Sessions start out fit for the `usual` bounds, so that the first call needs no second connection or setting.
     pub fn new(address: &Address, usual: Bounds) -> Result<Self> {
-        prepare_version_pattern();
         Ok(Self {
             address: address.clone(),
             tls: Tls::of(address, Mode::Allow)?,
