@@ -11,6 +11,10 @@ use datagate_core::password::Password;
 use datagate_fuzz::{CANARY, WORLD, settings};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
+    // The fuzzer can learn the canary from comparisons, and an error may quote a key of the file.
+    if text.contains(CANARY.as_str()) {
+        return;
+    }
     drop(parse_url(text));
     if let Err(message) = parse_url(&format!("postgres://user:{}{text}", *CANARY)) {
         assert!(!message.contains(CANARY.as_str()), "{message}");
