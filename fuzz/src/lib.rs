@@ -17,7 +17,7 @@ use tokio::runtime::Runtime;
 
 /// In every hidden name. A caller can write it too, so a reply may hold it only if its request did.
 pub const HIDDEN: &str = "veiled";
-/// In every hidden value. It is drawn anew for each run, so no input can have learnt it.
+/// In every hidden value. It is drawn anew for each run, so no stored input holds it.
 pub static CANARY: LazyLock<String> =
     LazyLock::new(|| format!("{:x}", std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0)));
 
