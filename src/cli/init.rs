@@ -9,7 +9,7 @@ use datagate_core::catalog::Scope;
 use datagate_core::password::Password;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::starter::{Starter, is_readable, string};
+use super::starter::{Starter, string};
 use super::{Exit, clients, print};
 use crate::config::{Datasource, Engine, Sources};
 use crate::gateway::Backend;
@@ -51,7 +51,7 @@ pub async fn run(mut sources: Sources) -> Exit {
                 .catalog(&if has_database { Scope::DefaultAnd(vec![]) } else { Scope::Every })
                 .await
                 .map_err(unreachable)?;
-            if !catalog.tables.iter().any(|table| is_readable(table)) {
+            if !catalog.tables.iter().any(|table| table.is_readable()) {
                 return Err(NOTHING_READABLE.to_owned());
             }
             let (policy, tables) = Starter::write(&catalog);

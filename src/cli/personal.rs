@@ -28,7 +28,7 @@ const SENSITIVE_PAIRS: [[&str; 2]; 7] = [
 const EXACT_PLACE: &str = "address addr street ip latitude longitude lat lon lng coordinate gps";
 const ROUGH_PLACE: &str = "postal postcode zip zipcode location";
 const LOGIN: &str = "username login";
-const PERSON_NAMES: &str = "firstname lastname surname fullname";
+const PERSON_NAMES: &str = "firstname lastname surname fullname username";
 const FREE_TEXT: &str = "note comment description message body content bio remark feedback detail payload";
 const SECRET_TABLES: &str = "session token secret credential password migration apikey";
 
@@ -47,7 +47,7 @@ pub fn guess(column: &Column) -> Guess {
     let has_pair = |[first, second]: [&str; 2]| words.windows(2).any(|pair| pair[0] == first && pair[1] == second);
     let is_key_or_flag =
         words.last().is_some_and(|word| word == "id") || matches!(kind, Kind::Boolean | Kind::Flag | Kind::Enum);
-    let is_person_name = ["first", "last", "middle", "full"].iter().any(|first| has_pair([first, "name"]))
+    let is_person_name = ["first", "last", "middle", "full", "user"].iter().any(|first| has_pair([first, "name"]))
         || mentions(&words, PERSON_NAMES);
     let is_spatial =
         ["geometry", "geography", "point"].iter().any(|name| column.data_type.name.to_ascii_lowercase().contains(name));

@@ -150,13 +150,9 @@ impl<'c> Starter<'c> {
     }
 }
 
-pub fn is_readable(table: &Table) -> bool {
-    table.columns.iter().any(|column| !column.unreadable)
-}
-
 fn reason_to_omit(table: &Table) -> Option<&'static str> {
     match table.kind {
-        _ if !is_readable(table) => Some("the account may not read it, or it is a broken or unfilled view"),
+        _ if !table.is_readable() => Some("the account may not read it, or it is a broken or unfilled view"),
         _ if table.columns.iter().all(|column| column.unreadable || matches!(guess(column), Guess::LeftOut(_))) => {
             Some("no column is safe to show")
         }

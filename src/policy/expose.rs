@@ -299,8 +299,7 @@ fn restrict(draft: &mut Draft<'_>, at: usize, raw: &Schema, findings: &mut Vec<F
             .map_err(|refusal| format!("its row_filter is wrong {refusal}")),
     };
     if !draft.columns.iter().any(Result::is_ok) {
-        let is_unreadable = table.columns.iter().all(|column| column.unreadable);
-        draft.hide(if is_unreadable {
+        draft.hide(if !table.is_readable() {
             "the account may not read it, or it is a broken or unfilled view"
         } else {
             "it has no visible column"

@@ -82,6 +82,10 @@ pub struct Table {
 }
 
 impl Table {
+    pub fn is_readable(&self) -> bool {
+        self.columns.iter().any(|column| !column.unreadable)
+    }
+
     pub fn position(&self, column: &str) -> Option<usize> {
         self.columns.iter().position(|candidate| *candidate.name == *column)
     }

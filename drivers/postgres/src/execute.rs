@@ -71,7 +71,7 @@ impl Session for PostgresSession {
     async fn run(&mut self, request: Request<'_>, sink: &mut dyn RowSink) -> Result<()> {
         let emit::Statement { mut sql, parameters, strings, .. } =
             emit::statement(request.query, DIALECT, Values::Bound);
-        let can_keep = !strings.into_iter().any(|span| reads_the_clock(&sql[span]));
+        let emitted_length = sql.len();
         if request.explain {
             sql.insert_str(0, "EXPLAIN ");
         }
@@ -95,7 +95,8 @@ impl Session for PostgresSession {
             }
         }
         let prepared = self.prepare(&key[..length], &parameters, request).await?;
-        if can_keep {
+        let emitted = &key[length - emitted_length..length];
+        if !strings.into_iter().any(|span| reads_the_clock(&emitted[span])) {
             self.statements.insert(key, prepared.clone());
         }
         self.execute(&prepared, &parameters, request, sink).await

@@ -149,7 +149,6 @@ impl Scalar {
     }
 }
 
-/// Days count from 2000-01-01. The calendar repeats every 400 years, which brings any date into jiff's range.
 /// The largest and the least integer of either width.
 fn infinity(bytes: &[u8]) -> Option<&'static str> {
     match bytes {
@@ -159,6 +158,7 @@ fn infinity(bytes: &[u8]) -> Option<&'static str> {
     }
 }
 
+/// Days count from 2000-01-01. The calendar repeats every 400 years, which brings any date into jiff's range.
 fn write_day(text: &mut String, days: i64) -> Option<()> {
     const DAYS_A_CYCLE: i64 = 146_097;
     let into_cycle = jiff::SignedDuration::from_hours(days.rem_euclid(DAYS_A_CYCLE) * 24);
