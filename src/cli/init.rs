@@ -33,11 +33,9 @@ pub async fn run(mut sources: Sources) -> Exit {
     if path.exists() {
         return Err(exists());
     }
-    let mut datasource = Datasource { name: NAME.to_owned(), ..sources.settings("")?.datasources.remove(0) };
+    let datasource = Datasource { name: NAME.to_owned(), ..sources.settings("")?.datasources.remove(0) }
+        .with_password_variable(&sources.environment);
     let variable = datasource.password_variables().remove(0);
-    if let Some(password) = sources.environment.get(&variable) {
-        datasource.address.password = Password::Fixed(password.to_owned());
-    }
     let advice = match datasource.address.password {
         Password::None if datasource.engine != Engine::Sqlite => format!("; if it needs a password, set {variable}"),
         _ => String::new(),

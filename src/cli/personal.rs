@@ -1,6 +1,6 @@
 //! Guesses, from names and types alone, at which columns hold personal data. `init` writes them down for a person to check.
 
-use datagate_core::catalog::{Column, Kind};
+use datagate_core::catalog::{Catalog, Column, Kind};
 
 use crate::policy::words::{stem, words};
 use crate::policy::{Mask, looks_secret};
@@ -42,7 +42,7 @@ pub fn is_secret_table(name: &str) -> bool {
         || words.windows(2).any(|pair| pair[0] == "api" && stem(&pair[1]) == stem("key"))
 }
 
-pub fn guess(column: &Column) -> Guess {
+pub fn guess(column: &Column, catalog: &Catalog) -> Guess {
     let (words, kind) = (words(&column.name), column.data_type.kind);
     let has_pair = |[first, second]: [&str; 2]| words.windows(2).any(|pair| pair[0] == first && pair[1] == second);
     let is_key_or_flag =
@@ -56,13 +56,14 @@ pub fn guess(column: &Column) -> Guess {
     let ends_in = |list: &str| last_word.is_some_and(|at| mentions(&words[at..=at], list));
     let is_exact_place = ends_in(EXACT_PLACE) || mentions(&words, "street");
     let is_login = kind.is_text() && (ends_in(LOGIN) || has_pair(["user", "name"]));
+    let is_search_vector = catalog.dialect.semantics().values.search_vector_type == Some(&column.data_type.name);
     match kind {
         _ if looks_secret(column) => Guess::LeftOut("looks like a secret"),
         _ if SENSITIVE_PAIRS.into_iter().any(has_pair) || (mentions(&words, SENSITIVE) && !is_key_or_flag) => {
             Guess::LeftOut("looks sensitive")
         }
         Kind::Bytes => Guess::LeftOut("binary"),
-        _ if column.data_type.name == "tsvector" => Guess::LeftOut("a search index, which repeats other columns"),
+        _ if is_search_vector => Guess::LeftOut("a search index, which repeats other columns"),
         _ if is_key_or_flag || kind.is_dated() => Guess::Plain,
         _ if mentions(&words, EMAIL) && !kind.is_number() => {
             Guess::Masked(if kind.is_text() { Mask::Email } else { Mask::Redact })

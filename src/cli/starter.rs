@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use datagate_core::catalog::{Catalog, Name, Table, TableKind};
+use datagate_core::catalog::{Catalog, Column, Name, Table, TableKind};
 
 use super::logging::printable;
 use super::personal::{Guess, guess, is_secret_table};
@@ -16,6 +16,11 @@ const OPENING: &str = "\
 # not by their data, so read the list once: look at each REVIEW, and delete whatever it should not see.
 [policy]
 sql = false  # true adds the query tool: any SELECT, under this same policy
+";
+
+const LEFT_OUT: &str = "
+# Left out. An entry like those above exposes one. A view then shows all that it reads, unmasked;
+# `datagate check` warns of that.
 ";
 
 /// JSON's strings are TOML's too, but for the delete character.
@@ -64,8 +69,13 @@ impl<'c> Starter<'c> {
             .filter(|table| table.parents.is_empty() && table.kind != TableKind::Internal)
             .collect();
         tables.sort_by_key(|table| (table.name.schema != catalog.default_schema, &table.name));
-        let (listed, left_out): (Vec<_>, Vec<_>) =
-            tables.into_iter().partition(|table| reason_to_omit(table).is_none());
+        let (mut listed, mut left_out) = (vec![], vec![]);
+        for table in tables {
+            match reason_to_omit(table, catalog) {
+                Some(reason) => left_out.push((&table.name, reason)),
+                None => listed.push(table),
+            }
+        }
         let starter = Self {
             catalog,
             by_stems: listed
@@ -76,11 +86,8 @@ impl<'c> Starter<'c> {
         let mut text = OPENING.to_owned();
         text.extend(listed.iter().map(|table| starter.entry(table)));
         if !left_out.is_empty() {
-            text += "\n# Left out. An entry like those above exposes one. A view then shows all that it reads, unmasked;\n\
-# `datagate check` warns of that.\n";
-            text.extend(left_out.iter().map(|table| {
-                comment(format!("  {} ({})", starter.label(&table.name), reason_to_omit(table).unwrap_or_default()))
-            }));
+            text += LEFT_OUT;
+            text.extend(left_out.iter().map(|(name, reason)| comment(format!("  {} ({reason})", starter.label(name)))));
         }
         (text, listed.len())
     }
@@ -95,13 +102,15 @@ impl<'c> Starter<'c> {
 
     fn entry(&self, table: &Table) -> String {
         let (mut columns, mut masks, mut notes) = (vec![], vec![], Vec::<(String, Vec<&str>)>::new());
-        let is_plain = |position: &usize| matches!(guess(&table.columns[*position]), Guess::Plain | Guess::Doubtful(_));
+        let is_plain = |position: &usize| {
+            matches!(guess(&table.columns[*position], self.catalog), Guess::Plain | Guess::Doubtful(_))
+        };
         for column in table.columns.iter().filter(|column| !column.unreadable) {
             let reveals = column.generated_from.as_ref().is_some_and(|inputs| !inputs.iter().all(is_plain));
             let guess = if reveals {
                 Guess::LeftOut("generated from a column that is masked or left out")
             } else {
-                guess(column)
+                guess(column, self.catalog)
             };
             columns.extend((!matches!(guess, Guess::LeftOut(_))).then(|| string(&column.name)));
             let note = match guess {
@@ -150,12 +159,11 @@ impl<'c> Starter<'c> {
     }
 }
 
-fn reason_to_omit(table: &Table) -> Option<&'static str> {
+fn reason_to_omit(table: &Table, catalog: &Catalog) -> Option<&'static str> {
+    let is_left_out = |column: &Column| column.unreadable || matches!(guess(column, catalog), Guess::LeftOut(_));
     match table.kind {
-        _ if !table.is_readable() => Some("the account may not read it, or it is a broken or unfilled view"),
-        _ if table.columns.iter().all(|column| column.unreadable || matches!(guess(column), Guess::LeftOut(_))) => {
-            Some("no column is safe to show")
-        }
+        _ if !table.is_readable() => Some(Table::WHY_UNREADABLE),
+        _ if table.columns.iter().all(is_left_out) => Some("no column is safe to show"),
         _ if is_secret_table(&table.name.name) => Some("looks like secrets or bookkeeping"),
         TableKind::Table => None,
         kind => Some(kind.label()),

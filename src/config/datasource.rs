@@ -77,6 +77,13 @@ impl Datasource {
             |engine| format!("DATAGATE_{engine}__{}__PASSWORD", self.name.replace('-', "_")).to_ascii_uppercase();
         std::iter::once(self.engine.name()).chain(other).map(variable).collect()
     }
+
+    pub fn with_password_variable(mut self, environment: &Environment) -> Self {
+        if let Some(password) = self.password_variables().iter().find_map(|name| environment.get(name)) {
+            self.address.password = Password::Fixed(password.to_owned());
+        }
+        self
+    }
 }
 
 const NO_DATABASE: &str = "no database is named: pass a URL, a SQLite file or --config FILE (a datagate.toml in \
@@ -125,19 +132,12 @@ pub(super) fn all(file: &File, document: &Document<'_>, sources: &Sources) -> Re
             },
             None => Datasource::new("default", engine, address),
         };
-        return Ok(vec![with_password_variable(named, environment)]);
+        return Ok(vec![named.with_password_variable(environment)]);
     }
     if !file.datasources.is_empty() {
         return file.datasources.iter().map(|(name, entry)| from_entry(name, entry, document, environment)).collect();
     }
-    Ok(vec![with_password_variable(environment.datasource()?.ok_or(NO_DATABASE)?, environment)])
-}
-
-fn with_password_variable(mut datasource: Datasource, environment: &Environment) -> Datasource {
-    if let Some(password) = datasource.password_variables().iter().find_map(|name| environment.get(name)) {
-        datasource.address.password = Password::Fixed(password.to_owned());
-    }
-    datasource
+    Ok(vec![environment.datasource()?.ok_or(NO_DATABASE)?.with_password_variable(environment)])
 }
 
 const LITERAL_PASSWORD: &str =
@@ -227,7 +227,7 @@ fn from_entry(
     if pool.min_connections > pool.max_connections {
         return Err(fail("min_connections is above max_connections"));
     }
-    Ok(with_password_variable(datasource, environment))
+    Ok(datasource.with_password_variable(environment))
 }
 
 fn passwords(entry: &DatasourceEntry, document: &Document<'_>, environment: &Environment) -> Result<Vec<Password>> {

@@ -299,11 +299,7 @@ fn restrict(draft: &mut Draft<'_>, at: usize, raw: &Schema, findings: &mut Vec<F
             .map_err(|refusal| format!("its row_filter is wrong {refusal}")),
     };
     if !draft.columns.iter().any(Result::is_ok) {
-        draft.hide(if !table.is_readable() {
-            "the account may not read it, or it is a broken or unfilled view"
-        } else {
-            "it has no visible column"
-        });
+        draft.hide(if table.is_readable() { "it has no visible column" } else { Table::WHY_UNREADABLE });
     }
     match bound {
         Ok(bound) => bound.map(|(filter, problem)| {

@@ -8,12 +8,8 @@ use crate::bind::input::{Object, scalar};
 use crate::bind::values::Target;
 use crate::bind::{self, Argument};
 use crate::gateway::Call;
-use crate::policy::{Parameter, ParameterType, SavedQuery};
+use crate::policy::{Parameter, ParameterType, SavedQuery, Schema};
 use crate::reply::{Answer, Refusal, Result};
-
-/// Arguments are read before the dialect is known. A zero date is let through for the engines that store one.
-const ANY_ENGINE: ValueRules =
-    ValueRules { special_dates: &["0000-00-00", "0000-00-00 00:00:00"], ..ValueRules::STANDARD };
 
 /// The type in JSON Schema, what to tell a model of it, and how a value is read.
 fn traits(kind: ParameterType) -> (&'static str, Option<&'static str>, Kind) {
@@ -41,27 +37,34 @@ pub fn definition(saved: &SavedQuery) -> Definition {
 }
 
 pub async fn run(call: &mut Call<'_, '_>, saved: &SavedQuery, mut arguments: Object) -> Result<Answer> {
-    let read = |parameter: &Parameter| {
+    let take = |parameter: &Parameter| {
         let given = arguments.take_named(&parameter.name).ok_or_else(|| arguments.missing());
-        // These rules spell a date without a time, which is how SQL compares it on every engine.
-        let target = Target { kind: traits(parameter.kind).2, enum_values: &[], rules: &ANY_ENGINE };
-        let zoned =
-            Target { kind: if target.kind == Kind::Timestamp { Kind::ZonedTimestamp } else { target.kind }, ..target };
-        given
-            .and_then(scalar)
-            .and_then(|text| target.convert(&text).or_else(|_| zoned.convert(&text)))
-            .map(Argument::Typed)
-            .map_err(|refusal| refusal.at(&parameter.name))
+        given.and_then(scalar).map_err(|refusal| refusal.at(&parameter.name))
     };
-    let values = saved.parameters.iter().map(read).collect::<Result<Vec<_>>>()?;
+    let texts = saved.parameters.iter().map(take).collect::<Result<Vec<_>>>()?;
     arguments.finish().map_err(|refusal| refusal.hint("The tool's schema lists its arguments."))?;
-    // The caller did not write the SQL, so its places and hints mean nothing to it.
-    let blame_policy = |refusal: Refusal| {
-        let broken = Refusal::denied("The saved query cannot run under the policy.").because(refusal.message);
-        match refusal.missed.clone() {
-            Some(missed) => broken.missed(missed),
-            None => broken,
-        }
-    };
-    call.rows(|schema| bind::saved(saved, &values, schema).map_err(blame_policy)).await
+    call.rows(|schema| {
+        let typed = saved.parameters.iter().zip(&texts).map(|(parameter, text)| read(parameter, text, schema));
+        bind::saved(saved, &typed.collect::<Result<Vec<_>>>()?, schema).map_err(blame_policy)
+    })
+    .await
+}
+
+fn read(parameter: &Parameter, text: &str, schema: &Schema) -> Result<Argument> {
+    // The standard rules spell a date without a time, which is how SQL compares it on every engine.
+    let rules = ValueRules { special_dates: schema.semantics().values.special_dates, ..ValueRules::STANDARD };
+    let target = Target { kind: traits(parameter.kind).2, enum_values: &[], rules: &rules };
+    let zoned =
+        Target { kind: if target.kind == Kind::Timestamp { Kind::ZonedTimestamp } else { target.kind }, ..target };
+    let value = target.convert(text).or_else(|_| zoned.convert(text));
+    value.map(Argument::Typed).map_err(|refusal| refusal.at(&parameter.name))
+}
+
+/// The caller did not write the SQL, so its places and hints mean nothing to it.
+fn blame_policy(refusal: Refusal) -> Refusal {
+    let broken = Refusal::denied("The saved query cannot run under the policy.").because(refusal.message);
+    match refusal.missed.clone() {
+        Some(missed) => broken.missed(missed),
+        None => broken,
+    }
 }

@@ -29,7 +29,7 @@ fn the_demo_runs_twice_and_keeps_its_files() {
 fn init_writes_a_careful_policy_that_check_accepts() {
     for engine in Engine::direct() {
         let extra = "CREATE TABLE reviews (id integer PRIMARY KEY, customer_id integer, body text, ssn varchar(11),
-            address_line2 text, address_city text, login text); CREATE TABLE user_sessions (id integer);
+            address_line2 text, address_city text, login text, username_lower text); CREATE TABLE user_sessions (id integer);
             CREATE VIEW everyone AS SELECT email FROM customers";
         let database = Database::new(engine, &format!("{SHOP}{extra}"));
         let mut launch = Launch::new().args(&["init", &database.url]);
@@ -45,6 +45,7 @@ fn init_writes_a_careful_policy_that_check_accepts() {
             r#"customer_id = "customers.id""#,
             r#"mask = { address_line2 = "redact", login = "redact" }"#,
             "REVIEW, may locate a person: address_city",
+            "REVIEW, may name a person, and so give a masked email away: username_lower",
             "REVIEW, free text can hold anything: body",
         ]
         .iter()
@@ -64,7 +65,7 @@ fn init_writes_a_careful_policy_that_check_accepts() {
             (&section["exposed"][0]["hidden_columns"], &section["exposed"][2]["columns"]),
             (
                 &json!({ "password_hash": "not in columns" }),
-                &json!(["id", "customer_id", "body", "address_line2", "address_city", "login"])
+                &json!(["id", "customer_id", "body", "address_line2", "address_city", "login", "username_lower"])
             )
         );
 

@@ -82,6 +82,9 @@ pub struct Table {
 }
 
 impl Table {
+    /// Why a table can fail [`Self::is_readable`], for the operator.
+    pub const WHY_UNREADABLE: &str = "the account may not read it, or it is a broken or unfilled view";
+
     pub fn is_readable(&self) -> bool {
         self.columns.iter().any(|column| !column.unreadable)
     }

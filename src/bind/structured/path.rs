@@ -121,8 +121,9 @@ fn step<'s>(
     match found[..] {
         [] if candidates == 0 => None,
         [only] => Some(Ok(only)),
-        [] => Some(Err(Refusal::invalid("The path can lead to many rows, so it works only in a filter.")
-            .hint("Start from the table that holds the key. For many-to-many, filter on the path in one call for each group, or use query if it is offered."))),
+        [] => Some(Err(Refusal::invalid("The path can lead to many rows, so it works only in a filter.").hint(
+            "Start from the table that holds the key. For many-to-many, make one call for each group, or use query.",
+        ))),
         _ => Some(Err(Refusal::invalid("More than one key leads to that table.").hint(
             "Name the key: `key_column.name` for a referenced row, or `table(key_column).name` for referring rows.",
         ))),
