@@ -22,50 +22,30 @@ const SPELLING: Spelling = Spelling {
     row_keyword: "ROW",
 };
 
-/// What follows the last `@`. A text without one comes whole, after a space that rules it out.
-macro_rules! domain {
-    () => {
-        "SUBSTRING_INDEX(CONCAT(' ', {0}), '@', -1)"
-    };
-}
+/// Without a match it gives an empty text.
+const MARIADB_EMAIL: &str = r#"CONCAT('***', REGEXP_SUBSTR({0}, '(?-i)@[^@\\s<>,;:()"]*+\\z'))"#;
 
-/// MySQL compiles a pattern on every run, which costs a tenth of a key look-up, so the usual domain is passed without.
-/// Each forbidden character becomes a quote, and only a text of ASCII without quotes or controls keeps its length.
-macro_rules! plain_ascii {
-    () => {
-        concat!(
-            "LENGTH(JSON_QUOTE(REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(REPLACE(",
-            domain!(),
-            r#", ' ', '"'), '<', '"'), '>', '"'), ',', '"'), ';', '"'), ':', '"'), '(', '"'), ')', '"'))) = 2 + CHAR_LENGTH("#,
-            domain!(),
-            ")"
-        )
-    };
-}
-
-/// `LEFT` gives nothing, or NULL for NULL.
-macro_rules! mask_email {
-    ($($shortcut:expr),*) => {
-        concat!(
-            "CONCAT('***', IF(",
-            $($shortcut,)*
-            domain!(),
-            r#" NOT REGEXP '(?-i)[\\s<>,;:()"]', CONCAT('@', SUBSTRING_INDEX({0}, '@', -1)), LEFT({0}, 0)))"#
-        )
-    };
-}
+/// MySQL compiles a pattern on every run, which costs a fifth of a key look-up, so the usual domain is passed without:
+/// one of letters, digits, dots and hyphens decodes whole as base64. The space rules out a text without an `@`. The
+/// pattern sees only the end of a text, which keeps it under the server's limit on steps.
+const MYSQL_EMAIL: &str = concat!(
+    "CONCAT('***', IF(LENGTH(FROM_BASE64(RPAD(REPLACE(REPLACE(",
+    "SUBSTRING_INDEX(CONCAT(' ', RIGHT({0}, 64)), '@', -1), '.', 'A'), '-', 'A'), 64, 'A'))) = 48, ",
+    "CONCAT('@', SUBSTRING_INDEX({0}, '@', -1)), ",
+    r#"CONVERT(REGEXP_SUBSTR(RIGHT({0}, 1000), '(?-i)(@[^@\\s<>,;:()"]*+)?\\z') USING utf8mb4)))"#
+);
 
 pub static MYSQL: &dyn Dialect = &MysqlDialect {
     spelling: &SPELLING,
     grammar: &grammar::MYSQL,
     semantics: &semantics::MYSQL,
-    mask_email: mask_email!(plain_ascii!(), " OR "),
+    mask_email: MYSQL_EMAIL,
 };
 pub static MARIADB: &dyn Dialect = &MysqlDialect {
     spelling: &Spelling { engine: "mariadb", row_keyword: "", ..SPELLING },
     grammar: &grammar::MARIADB,
     semantics: &semantics::MARIADB,
-    mask_email: mask_email!(),
+    mask_email: MARIADB_EMAIL,
 };
 
 struct MysqlDialect {

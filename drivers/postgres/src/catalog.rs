@@ -1,4 +1,4 @@
-//! Tables, columns and keys in one snapshot; then, only where there are any, user types and the definitions of views.
+//! Tables, columns and keys in one snapshot; then, only where there are any, user types, generated columns and views.
 //!
 //! A new backend spends longer planning than running, so each statement scans one catalog, and the joins and sorts are
 //! made here. Constants are quoted, which spares it a search for casts. Objects made after initdb have identifiers from
@@ -19,8 +19,8 @@ type Step = (&'static str, fn(&mut Builder, Fields<'_>) -> Option<()>);
 /// The types below this are built in.
 const FIRST_USER_TYPE: u32 = 10_000;
 
-/// What decides on back doors must be here, or a migration between the snapshots could open one.
-const ESSENTIALS: [Step; 8] = [
+/// A migration can fall between this snapshot and the next, so what a later one fails to find must stay hidden.
+const ESSENTIALS: [Step; 7] = [
     ("SELECT oid, nspname, has_schema_privilege(oid, 'USAGE') FROM pg_namespace", Builder::schema),
     ("SELECT oid, relnamespace, relname, relkind, relispopulated FROM pg_class WHERE oid >= '16384'", Builder::table),
     (
@@ -29,7 +29,6 @@ const ESSENTIALS: [Step; 8] = [
          FROM pg_attribute WHERE attrelid >= '16384' AND attnum > '0' AND NOT attisdropped",
         Builder::column,
     ),
-    ("SELECT adrelid, adnum, adbin FROM pg_attrdef WHERE adbin LIKE '%:varattno%'", Builder::generated),
     (
         "SELECT objoid, objsubid, description FROM pg_description WHERE objoid >= '16384' AND classoid = '1259'",
         Builder::comment,
@@ -50,6 +49,11 @@ const USER_TYPES: [Step; 2] = [
     ("SELECT oid, typcategory, typbasetype FROM pg_type WHERE oid >= '10000' AND typrelid = '0'", Builder::user_type),
     ("SELECT enumtypid, enumlabel FROM pg_enum ORDER BY enumsortorder", Builder::enum_value),
 ];
+const GENERATED: Step = (
+    "SELECT adrelid, adnum, adbin FROM pg_attrdef JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum
+     WHERE attgenerated <> ''",
+    Builder::generated,
+);
 
 pub async fn read(session: &mut PostgresSession, scope: &Scope) -> Result<Catalog> {
     let mut builder = Builder::default();
@@ -57,6 +61,9 @@ pub async fn read(session: &mut PostgresSession, scope: &Scope) -> Result<Catalo
     if !builder.user_typed.is_empty() {
         builder.run(session, &USER_TYPES).await?;
         builder.apply_user_types();
+    }
+    if builder.suspect_generated() {
+        builder.run(session, &[GENERATED]).await?;
     }
     let default_schema = search_path.first().cloned().unwrap_or_default();
     let is_wanted = |table: &Table| match scope {
@@ -220,6 +227,17 @@ impl Builder {
                 .map_or_else(|| (built_in_kind(type_id), vec![]), |found| (found.kind, found.values.clone()));
             column.data_type = self.types.share(DataType { kind, enum_values, ..DataType::clone(&column.data_type) });
         }
+    }
+
+    /// Until its expression has been read, a generated column may read any other. Returns whether there is one.
+    fn suspect_generated(&mut self) -> bool {
+        let mut found = false;
+        for Entry { table, numbers, .. } in self.tables.values_mut() {
+            for inputs in table.columns.iter_mut().filter_map(|column| column.generated_from.as_mut()) {
+                (*inputs, found) = ((0..numbers.len()).collect(), true);
+            }
+        }
+        found
     }
 
     fn generated(&mut self, row: Fields<'_>) -> Option<()> {
