@@ -61,7 +61,8 @@ pub fn sample_values(saved: &SavedQuery) -> Vec<Argument> {
     let sample = |kind| match kind {
         ParameterType::Integer | ParameterType::Number => Value::Integer(1),
         ParameterType::Boolean => Value::Boolean(true),
-        ParameterType::String | ParameterType::Date | ParameterType::Timestamp => Value::Text(String::new()),
+        ParameterType::String => Value::Text(String::new()),
+        ParameterType::Date | ParameterType::Timestamp => Value::Text("2000-01-01".to_owned()),
     };
     saved.parameters.iter().map(|parameter| Argument::Typed(sample(parameter.kind))).collect()
 }

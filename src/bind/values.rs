@@ -151,5 +151,5 @@ impl Target<'_> {
 }
 
 fn misfit(expected: &str) -> Refusal {
-    Refusal::invalid("The value does not fit the column's type.").hint(format!("It takes {expected}."))
+    Refusal::invalid("The value is not of the expected type.").hint(format!("It takes {expected}."))
 }

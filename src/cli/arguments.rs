@@ -1,10 +1,11 @@
 //! Commands and flags.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint, value_parser};
 
 use crate::config::{Flags, Result};
+use crate::reply::suggest;
 
 const ABOUT: &str = "Lets AI assistants read a database over MCP, seeing only what a policy allows.
 Without a command, it serves.";
@@ -83,9 +84,23 @@ pub fn flags(all: &ArgMatches, own: &ArgMatches) -> Result<Flags> {
         transport: text(all, "transport"),
         ..Flags::default()
     };
+    flags.target.as_deref().map_or(Ok(()), check_target)?;
     for pair in texts("var") {
         let (key, value) = pair.split_once('=').ok_or("--var takes KEY=VALUE")?;
         flags.variables.entry(key.to_owned()).or_default().push(value.to_owned());
     }
     Ok(flags)
+}
+
+/// Any word could be a SQLite file, but these are slips.
+fn check_target(target: &str) -> Result<()> {
+    let path = Path::new(target);
+    if path.extension().is_some_and(|extension| extension == "toml") && !target.contains("://") {
+        return Err("a configuration file goes after --config".to_owned());
+    }
+    let commands: Vec<_> = subcommands().collect();
+    match suggest(target, commands.iter().map(Command::get_name)).filter(|_| !path.exists()) {
+        Some(question) => Err(format!("there is no such command or SQLite file. {question}")),
+        None => Ok(()),
+    }
 }

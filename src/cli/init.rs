@@ -56,7 +56,9 @@ pub async fn run(mut sources: Sources) -> Exit {
             let doubts = policy.lines().filter(|line| line.starts_with("# REVIEW")).count();
             (
                 policy,
-                format!("It exposes {tables} tables. Read it once: {doubts} lines marked REVIEW need your decision."),
+                format!(
+                    "It exposes {tables} tables. Read it once, and decide each line marked REVIEW ({doubts} in all)."
+                ),
             )
         }
         None => backend

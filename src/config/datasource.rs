@@ -118,7 +118,12 @@ pub fn parse_url(text: &str) -> Result<(Engine, Address)> {
     }
 }
 
-pub(super) fn all(file: &File, document: &Document<'_>, sources: &Sources) -> Result<Vec<Datasource>> {
+pub(super) fn all(
+    file: &File,
+    document: &Document<'_>,
+    sources: &Sources,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Datasource>> {
     let environment = &sources.environment;
     if let Some(target) = &sources.flags.target {
         let (engine, address) = parse_url(target)?;
@@ -135,7 +140,16 @@ pub(super) fn all(file: &File, document: &Document<'_>, sources: &Sources) -> Re
         return Ok(vec![named.with_password_variable(environment)]);
     }
     if !file.datasources.is_empty() {
-        return file.datasources.iter().map(|(name, entry)| from_entry(name, entry, document, environment)).collect();
+        let read = |(name, entry)| {
+            let written = from_entry(name, entry, document, environment)?;
+            let datasource = written.clone().with_password_variable(environment);
+            if ![&Password::None, &datasource.address.password].contains(&&written.address.password) {
+                let variables = datasource.password_variables().join(" or ");
+                warnings.push(format!("{variables} is set, and overrides the password that the file names"));
+            }
+            Ok(datasource)
+        };
+        return file.datasources.iter().map(read).collect();
     }
     Ok(vec![environment.datasource()?.ok_or(NO_DATABASE)?.with_password_variable(environment)])
 }
@@ -227,7 +241,7 @@ fn from_entry(
     if pool.min_connections > pool.max_connections {
         return Err(fail("min_connections is above max_connections"));
     }
-    Ok(datasource.with_password_variable(environment))
+    Ok(datasource)
 }
 
 fn passwords(entry: &DatasourceEntry, document: &Document<'_>, environment: &Environment) -> Result<Vec<Password>> {

@@ -133,7 +133,7 @@ impl Document<'_> {
         let key = |line: &'t str| {
             let line = line.trim_start_matches('\u{feff}').trim();
             let key = if line.starts_with('[') {
-                line.split_once(']')?.0.trim_start_matches('[')
+                line.trim_start_matches('[').split(']').next()?
             } else {
                 line.split_once('=')?.0.trim()
             };

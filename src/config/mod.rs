@@ -92,8 +92,8 @@ impl Sources {
             std::path::absolute(&path).ok().and_then(|path| path.parent().map(Path::to_owned)).unwrap_or_default();
         let document = Document { path: &path, folder, text };
         let (file, environment) = (document.parse()?, &self.environment);
-        let datasources = datasource::all(&file, &document, self)?;
         let mut warnings = vec![];
+        let datasources = datasource::all(&file, &document, self, &mut warnings)?;
         let callers = callers::all(&file, &document, self, &datasources, &mut warnings)?;
         let listener = self.listener()?;
         if let Some(listener) = &listener

@@ -68,7 +68,7 @@ impl Caller {
         let mut fitting = self.datasources().filter(|access| tool.works_on(access));
         let choices = fitting.clone();
         let hint = || format!("Use one of: {}.", choices.map(Access::name).collect::<Vec<_>>().join(", "));
-        let Some(first) = fitting.next() else { return Err(Refusal::denied("The policy does not offer this tool.")) };
+        let Some(first) = fitting.next() else { return Err(tool.not_offered()) };
         match named {
             Some(name) => {
                 let found = crate::policy::pick(name, std::iter::once(first).chain(fitting), |access| access.name());

@@ -9,24 +9,12 @@ use datagate_core::tree::{ColumnRef, Expr, Guard, SourceId};
 use super::columns::{self, Verdicts};
 use super::pattern::same_ignoring_case;
 use super::{
-    ExposedColumn, ExposedTable, Rules, Schema, TablePattern, TableRules, Tables, Variables, back_doors, links, views,
+    ExposedColumn, ExposedTable, Finding, Rules, Schema, Severity, TablePattern, TableRules, Tables, Variables,
+    back_doors, links, views,
 };
 use crate::bind;
 use crate::bind::structured::row_filter;
-use crate::reply::Missed;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Severity {
-    /// The policy does not do what it says, so something was withheld.
-    Error,
-    Warning,
-}
-
-#[derive(Clone, Debug)]
-pub struct Finding {
-    pub severity: Severity,
-    pub text: String,
-}
+use crate::reply::{Missed, suggest};
 
 /// What is being decided about one table of the catalog.
 pub(super) struct Draft<'r> {
@@ -97,11 +85,11 @@ impl Exposure {
         back_doors::close(&mut drafts, &raw.tables);
         views::judge(&mut drafts, &raw, &mut findings);
         back_doors::close_mirrors(&mut drafts, &raw.tables);
-        if let Some(rule) = unmatched_restriction(&raw.tables, rules) {
-            findings.push(Finding {
-                severity: Severity::Error,
-                text: format!("{rule} matches no table, so nothing is exposed until it is corrected"),
-            });
+        if let Some((key, pattern)) = unmatched_restriction(&raw.tables, rules) {
+            findings.push(Finding::error(format!(
+                "{key} {pattern} matches no table, so nothing is exposed until it is corrected{}",
+                nearest_table(&raw.tables, pattern)
+            )));
             drafts.iter_mut().for_each(|draft| draft.hide("a restricting rule matches no table"));
         }
 
@@ -198,7 +186,7 @@ impl Exposure {
 fn check_saved_queries(schema: &Schema) -> impl Iterator<Item = Finding> {
     schema.rules.queries.iter().filter_map(|saved| {
         let refusal = bind::saved(saved, &bind::sample_values(saved), schema).err()?;
-        Some(Finding { severity: Severity::Error, text: format!("saved query {} cannot run: {refusal}", saved.name) })
+        Some(Finding::error(saved.cannot_run(&refusal)))
     })
 }
 
@@ -233,8 +221,8 @@ fn select<'r>(raw: &Tables, rules: &'r Rules, no_rules: &'r TableRules, findings
         explainable: false,
     };
     let mut drafts: Vec<_> = raw.all().iter().map(draft).collect();
-    let mut warn = |key: &str, pattern: &dyn std::fmt::Display| {
-        findings.push(Finding { severity: Severity::Warning, text: format!("{key} {pattern} matches nothing") })
+    let mut warn = |key: &str, pattern: &TablePattern, sought: &str| {
+        findings.push(Finding::warning(format!("{key} {pattern} matches {sought}{}", nearest_table(raw, pattern))))
     };
     for pattern in &rules.allow {
         let matched: Vec<_> = match pattern.has_wildcard() {
@@ -244,7 +232,7 @@ fn select<'r>(raw: &Tables, rules: &'r Rules, no_rules: &'r TableRules, findings
             false => raw.named(pattern).into_iter().collect(),
         };
         if matched.is_empty() {
-            warn("allow", &format!("{pattern}, as a table or view,"));
+            warn("allow", pattern, "no table or view");
         }
         for at in matched {
             drafts[at].hidden_because = None;
@@ -259,7 +247,7 @@ fn select<'r>(raw: &Tables, rules: &'r Rules, no_rules: &'r TableRules, findings
             }
             Some(at) => (drafts[at].rules, drafts[at].is_named, drafts[at].hidden_because) = (own, true, None),
             None if own.restricts() => {}
-            None => warn("tables", pattern),
+            None => warn("tables", pattern, "nothing"),
         }
     }
     for pattern in &rules.deny {
@@ -268,7 +256,7 @@ fn select<'r>(raw: &Tables, rules: &'r Rules, no_rules: &'r TableRules, findings
             .filter(|draft| pattern.covers(&draft.table.name))
             .map(|draft| draft.deny(format!("deny {pattern}")));
         if denied.count() == 0 && pattern.has_wildcard() {
-            warn("deny", pattern);
+            warn("deny", pattern, "nothing");
         }
     }
     let masks = rules.mask_columns.iter().map(|(pattern, _)| ("mask_columns", pattern));
@@ -277,7 +265,7 @@ fn select<'r>(raw: &Tables, rules: &'r Rules, no_rules: &'r TableRules, findings
         let is_open_ended = pattern.table.has_wildcard() || pattern.named_column().is_none();
         if is_open_ended && !tables.any(|table| table.columns.iter().any(|column| pattern.covers_column(&column.name)))
         {
-            warn(key, pattern);
+            findings.push(Finding::warning(format!("{key} {pattern} matches nothing")));
         }
     }
     drafts
@@ -288,9 +276,7 @@ fn restrict(draft: &mut Draft<'_>, at: usize, raw: &Schema, findings: &mut Vec<F
     let (table, label) = (Arc::clone(&draft.table), &raw.table(at).label);
     draft.columns = columns::judge(&table, &raw.rules, draft.rules);
     let unknown = columns::unknown(&table, draft.rules);
-    findings.extend(
-        unknown.map(|name| Finding { severity: Severity::Warning, text: format!("{label} has no column `{name}`") }),
-    );
+    findings.extend(unknown.map(|name| Finding::warning(format!("{label} has no column `{name}`"))));
     let bound = match columns::misspelt(&table, &raw.rules, draft.rules) {
         Some((key, name)) => Err(format!("{key} names `{name}`, which is not one of its columns")),
         None if draft.rules.row_filter.is_empty() => Ok(None),
@@ -299,7 +285,11 @@ fn restrict(draft: &mut Draft<'_>, at: usize, raw: &Schema, findings: &mut Vec<F
             .map_err(|refusal| format!("its row_filter is wrong {refusal}")),
     };
     if !draft.columns.iter().any(Result::is_ok) {
-        draft.hide(if table.is_readable() { "it has no visible column" } else { Table::WHY_UNREADABLE });
+        let reason = if table.is_readable() { "it has no visible column" } else { Table::WHY_UNREADABLE };
+        if draft.is_named && draft.hidden_because.is_none() {
+            findings.push(Finding::warning(format!("{label} is named, but hidden: {reason}")));
+        }
+        draft.hide(reason);
     }
     match bound {
         Ok(bound) => bound.map(|(filter, problem)| {
@@ -309,7 +299,7 @@ fn restrict(draft: &mut Draft<'_>, at: usize, raw: &Schema, findings: &mut Vec<F
             filter
         }),
         Err(reason) => {
-            findings.push(Finding { severity: Severity::Error, text: format!("{label} is hidden: {reason}") });
+            findings.push(Finding::error(format!("{label} is hidden: {reason}")));
             draft.deny(reason);
             None
         }
@@ -317,7 +307,7 @@ fn restrict(draft: &mut Draft<'_>, at: usize, raw: &Schema, findings: &mut Vec<F
 }
 
 /// A misspelt table in a rule that hides would leave the real one in the open.
-fn unmatched_restriction(raw: &Tables, rules: &Rules) -> Option<String> {
+fn unmatched_restriction<'r>(raw: &Tables, rules: &'r Rules) -> Option<(&'static str, &'r TablePattern)> {
     let entries = rules.tables.iter().filter(|(pattern, own)| own.restricts() && raw.named(pattern).is_none());
     let denied = rules.deny.iter().map(|pattern| ("deny", pattern));
     let denied_columns = rules.deny_columns.iter().map(|pattern| ("deny_columns", &pattern.table));
@@ -326,11 +316,13 @@ fn unmatched_restriction(raw: &Tables, rules: &Rules) -> Option<String> {
         !pattern.has_wildcard() && !raw.all().iter().any(|entry| pattern.covers(&entry.table.name))
     };
     let hiding = denied.chain(denied_columns).chain(masked).filter(|(_, pattern)| is_unmatched(pattern));
-    entries
-        .map(|(pattern, _)| ("tables", pattern))
-        .chain(hiding)
-        .next()
-        .map(|(key, pattern)| format!("{key} {pattern}"))
+    entries.map(|(pattern, _)| ("tables", pattern)).chain(hiding).next()
+}
+
+/// A sentence to append, or nothing. It is for the operator, since it can name a hidden table.
+fn nearest_table(raw: &Tables, pattern: &TablePattern) -> String {
+    let labels = raw.all().iter().map(|entry| entry.label.as_str()).filter(|_| !pattern.has_wildcard());
+    suggest(pattern.table(), labels).map_or_else(String::new, |question| format!(". {question}"))
 }
 
 fn finish(draft: Draft<'_>, row_filter: Option<Expr>, rules: &Rules) -> ExposedTable {

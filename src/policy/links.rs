@@ -2,7 +2,7 @@
 
 use datagate_core::catalog::{ForeignKey, Name};
 
-use super::{ColumnPattern, Finding, Link, Rules, Severity, Tables};
+use super::{ColumnPattern, Finding, Link, Rules, Tables};
 
 /// The key that one entry of `references` describes.
 fn reference(raw: &Tables, from: usize, column: &str, target: &ColumnPattern) -> Option<ForeignKey> {
@@ -99,5 +99,5 @@ pub fn findings(tables: &Tables, raw: &Tables, rules: &Rules) -> Vec<Finding> {
             format!("{} has no row_filter, but refers to {}, which has one", entry.label, tables.all()[at].label)
         })
     });
-    broken.chain(neighbours).map(|text| Finding { severity: Severity::Warning, text }).collect()
+    broken.chain(neighbours).map(Finding::warning).collect()
 }

@@ -4,6 +4,7 @@ mod back_doors;
 mod columns;
 mod expose;
 mod fence;
+mod finding;
 mod groups;
 mod links;
 mod mask;
@@ -17,7 +18,8 @@ mod usage;
 mod views;
 pub mod words;
 
-pub use expose::{Exposure, Finding, Severity};
+pub use expose::Exposure;
+pub use finding::{Finding, Severity};
 pub use mask::Mask;
 pub use objects::Objects;
 pub use pattern::{ColumnPattern, KeyPattern, TablePattern, quote_part, same_ignoring_case};

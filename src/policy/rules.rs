@@ -139,3 +139,9 @@ pub enum ParameterType {
     Date,
     Timestamp,
 }
+
+impl SavedQuery {
+    pub fn cannot_run(&self, cause: &dyn std::fmt::Display) -> String {
+        format!("saved query {} cannot run: {cause}", self.name)
+    }
+}

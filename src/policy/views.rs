@@ -1,7 +1,9 @@
 //! Views, judged by binding their definitions.
 
+use std::collections::BTreeSet;
+
 use super::expose::Draft;
-use super::{Finding, Schema, Severity, Usage};
+use super::{Finding, Schema, Usage};
 use crate::bind;
 
 /// A wildcard exposes a view only if all that it reads is exposed without restriction.
@@ -46,10 +48,9 @@ pub fn judge(drafts: &mut [Draft<'_>], raw: &Schema, findings: &mut Vec<Finding>
     }
     for (at, reads) in pending {
         if drafts[at].is_named {
-            let bypassed = reads.and_then(|(tables, columns)| bypassed_rule(drafts, &tables, &columns));
-            findings.extend(bypassed.map(|what| Finding {
-                severity: Severity::Warning,
-                text: format!("the view {} reads {what}, and that rule does not apply inside it", raw.table(at).label),
+            let bypassed = reads.map(|(tables, columns)| bypassed_rules(drafts, &tables, &columns)).unwrap_or_default();
+            findings.extend(bypassed.into_iter().map(|what| {
+                Finding::warning(format!("the view {} reads {what}; no rule applies inside it", raw.table(at).label))
             }));
         } else {
             let why = if reads.is_some() {
@@ -62,13 +63,17 @@ pub fn judge(drafts: &mut [Draft<'_>], raw: &Schema, findings: &mut Vec<Finding>
     }
 }
 
-/// The first restricted thing that a view reads. A table that no rule mentions is what a view is named for.
-fn bypassed_rule(drafts: &[Draft<'_>], tables: &[usize], columns: &[(usize, usize)]) -> Option<String> {
-    let column = columns.iter().find_map(|&(table, position)| {
+/// The restricted things that a view reads. A table that no rule mentions is what a view is named for.
+fn bypassed_rules(drafts: &[Draft<'_>], tables: &[usize], columns: &[(usize, usize)]) -> Vec<String> {
+    let columns = columns.iter().filter_map(|&(table, position)| {
         let draft = Some(&drafts[table]).filter(|draft| draft.hidden_because.is_none() && !draft.is_plain(position))?;
-        Some(format!("{}.{}, which is masked or hidden", draft.table.name.name, draft.table.columns[position].name))
+        Some(format!("{}.{}", draft.table.name.name, draft.table.columns[position].name))
     });
-    let table =
-        tables.iter().map(|at| &drafts[*at]).find(|draft| draft.is_denied || !draft.rules.row_filter.is_empty());
-    column.or_else(|| table.map(|draft| format!("{}, which is filtered or denied", draft.table.name.name)))
+    let tables =
+        tables.iter().map(|at| &drafts[*at]).filter(|draft| draft.is_denied || !draft.rules.row_filter.is_empty());
+    let list = |names: BTreeSet<String>, how: &str| {
+        (!names.is_empty()).then(|| format!("{} ({how})", Vec::from_iter(names).join(", ")))
+    };
+    let tables = list(tables.map(|draft| draft.table.name.name.clone()).collect(), "filtered or denied");
+    list(columns.collect(), "masked or hidden").into_iter().chain(tables).collect()
 }

@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 use crate::bind::input::Object;
 use crate::gateway::{Access, Call, Caller};
 use crate::policy::SavedQuery;
-use crate::reply::{Answer, Page, Result};
+use crate::reply::{Answer, Page, Refusal, Result};
 use json_schema::Definition;
 
 pub const SHARED_ARGUMENTS: [&str; 3] = ["datasource", "format", "request_id"];
@@ -98,6 +98,15 @@ impl Tool {
             #[cfg(feature = "redis")]
             Self::QueryRedis => !has_tables,
             Self::Saved(saved) => access.rules.queries.iter().any(|own| Arc::ptr_eq(own, saved)),
+        }
+    }
+
+    pub fn not_offered(&self) -> Refusal {
+        let refusal = Refusal::denied("The policy does not offer this tool.");
+        match self {
+            Self::Query => refusal.hint("Use select or aggregate. Only the operator can set `sql = true`."),
+            Self::Explain => refusal.hint("Only the operator can set `explain = true`."),
+            _ => refusal,
         }
     }
 

@@ -87,7 +87,8 @@ fn init_writes_nothing_when_no_table_can_be_read() {
 
 #[test]
 fn check_explains_warns_and_fails_on_a_broken_policy() {
-    let database = Database::new(Engine::Sqlite, &format!("{SHOP}CREATE VIEW everyone AS SELECT email FROM customers"));
+    let database =
+        Database::new(Engine::Sqlite, &format!("{SHOP}CREATE VIEW everyone AS SELECT email, phone FROM customers"));
     let view = "[policy.tables.everyone]\n";
     let filter = "[policy.tables.customers]\nrow_filter = [{ column = 'store_id', operator = '=', value = 1 }]";
     let saved = "[policy.queries.q]\ndescription = ''\nsql = 'SELECT password_hash FROM customers'";
@@ -95,8 +96,15 @@ fn check_explains_warns_and_fails_on_a_broken_policy() {
         (OPEN.to_owned(), 0, "hidden: password_hash (looks like a secret"),
         (format!("{OPEN}deny = ['*_old']"), 0, "deny `*_old` matches nothing"),
         (format!("{OPEN}{filter}"), 0, "orders has no row_filter, but refers to customers"),
-        (format!("{OPEN}{view}{filter}"), 0, "the view everyone reads customers, which is filtered"),
-        (format!("{OPEN}deny_columns = ['customers.email']\n{view}"), 0, "reads customers.email"),
+        (format!("{OPEN}{view}{filter}"), 0, "the view everyone reads customers (filtered or denied)"),
+        (
+            format!("{OPEN}deny_columns = ['customers.email', '*.phone']\n{view}"),
+            0,
+            "reads customers.email, customers.phone (masked or hidden)",
+        ),
+        (format!("{OPEN}deny_columns = ['everyone.*']\n{view}"), 0, "everyone is named, but hidden: it has no visible"),
+        (format!("{OPEN}[policy.tables.custmers]"), 0, "matches nothing. Did you mean: customers?"),
+        (format!("{OPEN}{}", filter.replace("value = 1", "var = 'store'")), 0, "pass --var store=VALUE"),
         (format!("{OPEN}deny = ['custmers']"), 1, "deny `custmers` matches no table"),
         (format!("{OPEN}deny_columns = ['customers.emial']"), 1, "customers is hidden: deny_columns names `emial`"),
         (format!("{OPEN}{}", filter.replace("= 1", "= 'one'")), 1, "customers shows no rows"),
@@ -113,6 +121,45 @@ fn check_explains_warns_and_fails_on_a_broken_policy() {
     assert_eq!(code, 1, "{output}");
     assert_holds(&output, "cannot be matched as text");
     assert_holds(&Launch::on("absent.db", OPEN).args(&["check"]).finish().1, "absent.db: No such file");
+}
+
+#[test]
+fn check_has_the_engine_plan_saved_queries_and_names_what_the_account_can_write() {
+    for engine in Engine::direct() {
+        let database = Database::new(engine, SHOP);
+        let check = |sql: &str, kind: &str| {
+            let saved = format!("description = ''\nsql = '{sql}'\nparams = [{{ name = 'p', type = '{kind}' }}]");
+            Launch::on(&database.url, &format!("{OPEN}[policy.queries.q]\n{saved}")).args(&["check"]).finish()
+        };
+        let (code, output) = check("SELECT id FROM orders WHERE count(*) > $1", "integer");
+        assert_eq!(code, 1, "{output}");
+        assert_holds(&output, "saved query q cannot run: A column is neither grouped nor aggregated");
+        let (code, output) = check("SELECT id FROM orders WHERE id = $1", "string");
+        assert_eq!((code, output.contains("saved query")), (0, false), "{output}");
+        assert_holds(&output, engine.pick("Warnings: 0", "can write, to public.", "can write, to *.*"));
+        let (_, output) = check("SELECT id FROM orders WHERE id = $1", "date");
+        assert_holds(&output, engine.pick("OK", "fails with sample arguments", "OK"));
+    }
+}
+
+#[test]
+fn slips_in_a_command_or_its_environment_are_named() {
+    let database = Database::new(Engine::Sqlite, SHOP);
+    let audited = |path| Launch::on(&database.url, OPEN).env("AUDIT_LOG_PATH", path).args(&["check"]);
+    let source = "[datasources.main]\nurl = 'mysql://reader@127.0.0.1:1/shop'\npassword_file = 'absent'\n";
+    let overridden = || Launch::with_config(format!("{source}{OPEN}")).env("DATAGATE_MYSQL__MAIN__PASSWORD", "other");
+    for (mut launch, code, expected) in [
+        (Launch::new().args(&["chek"]), 2, "Did you mean: check?"),
+        (Launch::new().args(&["check", "datagate.toml"]), 2, "goes after --config"),
+        (audited("absent/audit"), 0, "cannot open AUDIT_LOG_PATH absent/audit"),
+        (audited("audit"), 0, "Warnings: 0"),
+        (overridden().args(&["check"]), 1, "overrides the password that the file names"),
+        (overridden().args(&["check"]), 1, "cannot reach 127.0.0.1 on port 1"),
+    ] {
+        let (found, output) = launch.finish();
+        assert_eq!((found, launch.path("audit").exists()), (code, false), "{output}");
+        assert_holds(&output, expected);
+    }
 }
 
 #[test]

@@ -76,8 +76,8 @@ pub trait Driver: Send + Sync {
     fn objects<'a>(&'a self, wanted: Wanted<'a>) -> Pending<'a, Result<Vec<Object>>>;
     fn details<'a>(&'a self, table: &'a Table) -> Pending<'a, Result<Details>>;
     fn run<'a>(&'a self, request: Request<'a>, sink: &'a mut dyn RowSink) -> Pending<'a, Result<()>>;
-    /// Whether the account could write, were the session not held read-only.
-    fn account_can_write(&self) -> Pending<'_, Result<bool>>;
+    /// Something that the account could write to, were the session not held read-only.
+    fn writable_object(&self) -> Pending<'_, Result<Option<String>>>;
     fn ping(&self) -> Pending<'_, Result<()>>;
     fn warm(&self) -> Pending<'_, Result<()>>;
     fn pool_status(&self) -> PoolStatus;
@@ -90,7 +90,7 @@ pub trait Session: Send {
     fn objects(&mut self, wanted: Wanted<'_>) -> impl Future<Output = Result<Vec<Object>>> + Send;
     fn details(&mut self, table: &Table) -> impl Future<Output = Result<Details>> + Send;
     fn run(&mut self, request: Request<'_>, sink: &mut dyn RowSink) -> impl Future<Output = Result<()>> + Send;
-    fn account_can_write(&mut self) -> impl Future<Output = Result<bool>> + Send;
+    fn writable_object(&mut self) -> impl Future<Output = Result<Option<String>>> + Send;
     fn ping(&mut self) -> impl Future<Output = Result<()>> + Send;
 }
 
@@ -135,8 +135,8 @@ impl<C: Connector<Connection: Session>> Driver for Pool<C> {
         })
     }
 
-    fn account_can_write(&self) -> Pending<'_, Result<bool>> {
-        Box::pin(async move { on_connection!(self, |session| session.account_can_write().await) })
+    fn writable_object(&self) -> Pending<'_, Result<Option<String>>> {
+        Box::pin(async move { on_connection!(self, |session| session.writable_object().await) })
     }
 
     fn ping(&self) -> Pending<'_, Result<()>> {

@@ -15,9 +15,11 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Io for T {}
 
 /// A host that starts with `/` is the path of a Unix socket.
 pub async fn open(host: &str, port: u16) -> Result<Box<dyn Io>> {
-    connect(host, port)
-        .await
-        .map_err(|error| Error::unavailable(format!("cannot reach {host} on port {port}: {error}")))
+    connect(host, port).await.map_err(|error| unreachable_server(host, port, &error))
+}
+
+pub fn unreachable_server(host: &str, port: u16, error: &io::Error) -> Error {
+    Error::unavailable(format!("cannot reach {host} on port {port}: {error}"))
 }
 
 async fn connect(host: &str, port: u16) -> io::Result<Box<dyn Io>> {

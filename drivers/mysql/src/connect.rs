@@ -10,8 +10,9 @@ use datagate_core::error::{Error, Fault, Result};
 use datagate_core::pool::Connector;
 use datagate_core::statements::StatementCache;
 use datagate_core::tls::{Mode, Tls};
+use datagate_core::wire::unreachable_server;
 use mysql_async::prelude::Queryable;
-use mysql_async::{Conn, OptsBuilder, SslOpts, Statement};
+use mysql_async::{Conn, IoError, OptsBuilder, SslOpts, Statement};
 
 use crate::session::{Fields, run_script, timeout_setting};
 use crate::{MARIADB, MYSQL};
@@ -76,9 +77,10 @@ impl Mysql {
 
     async fn open(&self, packet_limit: usize) -> Result<Conn> {
         let address = &self.address;
+        let port = address.port.unwrap_or(DEFAULT_PORT);
         let options = OptsBuilder::default()
             .ip_or_hostname(address.host())
-            .tcp_port(address.port.unwrap_or(DEFAULT_PORT))
+            .tcp_port(port)
             .socket(address.is_socket().then(|| address.host()))
             .prefer_socket(false)
             .user(address.user.as_ref())
@@ -91,7 +93,10 @@ impl Mysql {
             .wait_timeout(Some(0));
         let attempt = async |encrypted: bool| {
             let ssl = if encrypted { Some(ssl_options(&self.tls)?) } else { None };
-            Conn::new(options.clone().ssl_opts(ssl)).await.map_err(refused)
+            Conn::new(options.clone().ssl_opts(ssl)).await.map_err(|error| match error {
+                mysql_async::Error::Io(IoError::Io(error)) => unreachable_server(address.host(), port, &error),
+                error => refused(error),
+            })
         };
         self.tls.connect(attempt).await
     }

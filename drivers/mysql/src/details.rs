@@ -141,12 +141,16 @@ pub async fn objects(session: &mut MysqlSession, wanted: Wanted<'_>) -> Result<V
     Ok(objects)
 }
 
-pub async fn account_can_write(session: &mut MysqlSession) -> Result<bool> {
+pub async fn writable_object(session: &mut MysqlSession) -> Result<Option<String>> {
     const WRITES: [&str; 7] = ["ALL PRIVILEGES", "INSERT", "UPDATE", "DELETE", "DROP", "ALTER", "CREATE"];
-    let mut found = false;
+    let mut found = None;
     let take = |_, row: Fields<'_>| {
-        let privileges = row.text(0).split_once(" ON ").map_or("", |(privileges, _)| privileges);
-        found |= WRITES.iter().any(|write| privileges.contains(write));
+        // What follows TO can hold a password's hash.
+        let Some((grant, holder)) = row.text(0).split_once(" TO ") else { return };
+        let Some((privileges, object)) = grant.split_once(" ON ") else { return };
+        if WRITES.iter().any(|write| privileges.contains(write)) {
+            found.get_or_insert_with(|| format!("{object}{}", if holder == "PUBLIC" { " (as PUBLIC)" } else { "" }));
+        }
     };
     session.ask(&["SHOW GRANTS".to_owned()], take).await?;
     Ok(found)

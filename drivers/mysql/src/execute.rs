@@ -30,8 +30,8 @@ impl Session for MysqlSession {
         self.connection.ping().await.map_err(classify)
     }
 
-    async fn account_can_write(&mut self) -> Result<bool> {
-        details::account_can_write(self).await
+    async fn writable_object(&mut self) -> Result<Option<String>> {
+        details::writable_object(self).await
     }
 
     async fn run(&mut self, request: Request<'_>, sink: &mut dyn RowSink) -> Result<()> {

@@ -143,10 +143,10 @@ pub async fn objects(session: &mut PostgresSession, wanted: Wanted<'_>) -> Resul
     Ok(objects)
 }
 
-pub async fn account_can_write(session: &mut PostgresSession) -> Result<bool> {
-    let sql = "SELECT FROM pg_class WHERE oid >= 16384 AND relkind IN ('r', 'p')
+pub async fn writable_object(session: &mut PostgresSession) -> Result<Option<String>> {
+    let sql = "SELECT oid::regclass FROM pg_class WHERE oid >= 16384 AND relkind IN ('r', 'p')
         AND (has_table_privilege(oid, 'DELETE, TRUNCATE') OR has_any_column_privilege(oid, 'INSERT, UPDATE')) LIMIT 1";
-    let mut found = false;
-    session.ask(&[sql], |_, _| found = true).await?;
+    let mut found = None;
+    session.ask(&[sql], |_, row| found = Some(row.text(0).to_owned())).await?;
     Ok(found)
 }

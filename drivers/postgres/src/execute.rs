@@ -64,8 +64,8 @@ impl Session for PostgresSession {
         self.client.batch_execute("").await.map_err(|error| self.fault(&error))
     }
 
-    async fn account_can_write(&mut self) -> Result<bool> {
-        details::account_can_write(self).await
+    async fn writable_object(&mut self) -> Result<Option<String>> {
+        details::writable_object(self).await
     }
 
     async fn run(&mut self, request: Request<'_>, sink: &mut dyn RowSink) -> Result<()> {

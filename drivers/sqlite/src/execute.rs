@@ -75,8 +75,8 @@ impl Session for SqliteSession {
     }
 
     /// A file has no accounts, and is opened read-only.
-    async fn account_can_write(&mut self) -> Result<bool> {
-        Ok(false)
+    async fn writable_object(&mut self) -> Result<Option<String>> {
+        Ok(None)
     }
 }
 

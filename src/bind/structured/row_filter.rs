@@ -26,10 +26,12 @@ pub fn row_filter(
         });
         let Some(values) = given.filter(|values| filter.operator.arity().admits(values.len())) else {
             builder.path(&filter.column, Reach::Filter)?;
-            problem = filter
-                .variable
-                .as_ref()
-                .map(|name| format!("the variable `{name}` is not set, or has the wrong number of values"));
+            problem = filter.variable.as_ref().map(|name| match given {
+                Some(_) => format!("the variable `{name}` has the wrong number of values for its operator"),
+                None => format!(
+                    "the variable `{name}` is empty or not set; pass --var {name}=VALUE, or set a client's vars"
+                ),
+            });
             return Ok((Expr::never(), false));
         };
         match builder.condition(filter, values, true) {

@@ -1,0 +1,45 @@
+//! Has the engine plan each saved query, since only the engine checks types and grouping.
+
+use datagate_core::cell::Cell;
+use datagate_core::driver::{Driver, Request, RowSink};
+use datagate_core::error::Fault;
+
+use crate::bind;
+use crate::policy::{Finding, ParameterType, SavedQuery, Schema, Sealed};
+use crate::reply::Refusal;
+
+/// Nothing for a query that does not bind, which the exposure has already reported.
+pub async fn try_out(saved: &SavedQuery, schema: &Schema, driver: &dyn Driver) -> Option<Finding> {
+    let bound = bind::saved(saved, &bind::sample_values(saved), schema).ok()?;
+    let sealed = Sealed::new(bound.query, schema.tables.dialect);
+    let request = Request { query: sealed.query(), explain: true, bounds: schema.rules.limits.bounds(usize::MAX) };
+    let error = driver.run(request, &mut Discard).await.err()?;
+    let takes_text = saved.parameters.iter().any(|parameter| parameter.kind == ParameterType::String);
+    match error.fault {
+        Fault::Grouping
+        | Fault::Window
+        | Fault::TypeMismatch
+        | Fault::Arguments
+        | Fault::Collation
+        | Fault::Unsupported => Some(Finding::error(saved.cannot_run(&Refusal::from(error)))),
+        // No sample text fits every enum, UUID or pattern.
+        Fault::InvalidValue if !takes_text => Some(Finding::warning(format!(
+            "saved query {} fails with sample arguments: {}",
+            saved.name,
+            Refusal::from(error)
+        ))),
+        _ => None,
+    }
+}
+
+struct Discard;
+
+impl RowSink for Discard {
+    fn cell(&mut self, _: Cell<'_>) {}
+
+    fn end_row(&mut self) -> bool {
+        true
+    }
+
+    fn restart(&mut self) {}
+}
