@@ -6,9 +6,10 @@ pub mod sql;
 pub mod structured;
 pub mod values;
 
+use datagate_core::catalog::Kind;
 use datagate_core::tree::{Expr, Field, Query, SourceId, Value};
 
-use crate::policy::{Limits, ParameterType, SavedQuery, Schema};
+use crate::policy::{Limits, Parameter, ParameterType, SavedQuery, Schema};
 use crate::reply::{Heading, Page, Refusal, Result};
 
 /// A query, and how its rows are to be presented.
@@ -52,19 +53,22 @@ pub fn check_complexity(columns: usize, filters: usize, limits: &Limits) -> Resu
 #[derive(Clone)]
 pub enum Argument {
     Typed(Value),
+    /// A date or timestamp of this kind, which the engine would otherwise take for text.
+    Dated(Kind, Value),
     /// A string, which takes the type of the column that it meets.
     Text(String),
 }
 
 /// Arguments to check a saved query with, before any call.
 pub fn sample_values(saved: &SavedQuery) -> Vec<Argument> {
-    let sample = |kind| match kind {
-        ParameterType::Integer | ParameterType::Number => Value::Integer(1),
-        ParameterType::Boolean => Value::Boolean(true),
-        ParameterType::String => Value::Text(String::new()),
-        ParameterType::Date | ParameterType::Timestamp => Value::Text("2000-01-01".to_owned()),
+    let sample = |parameter: &Parameter| match parameter.kind {
+        ParameterType::Integer | ParameterType::Number => Argument::Typed(Value::Integer(1)),
+        ParameterType::Boolean => Argument::Typed(Value::Boolean(true)),
+        ParameterType::String => Argument::Typed(Value::Text(String::new())),
+        ParameterType::Date => Argument::Dated(Kind::Date, Value::Text("2000-01-01".to_owned())),
+        ParameterType::Timestamp => Argument::Dated(Kind::Timestamp, Value::Text("2000-01-01 00:00:00".to_owned())),
     };
-    saved.parameters.iter().map(|parameter| Argument::Typed(sample(parameter.kind))).collect()
+    saved.parameters.iter().map(sample).collect()
 }
 
 pub fn saved(saved: &SavedQuery, arguments: &[Argument], schema: &Schema) -> Result<Bound> {

@@ -103,7 +103,10 @@ impl<'c> Starter<'c> {
     fn entry(&self, table: &Table) -> String {
         let (mut columns, mut masks, mut notes) = (vec![], vec![], Vec::<(String, Vec<&str>)>::new());
         let is_plain = |position: &usize| {
-            matches!(guess(&table.columns[*position], self.catalog), Guess::Plain | Guess::Doubtful(_))
+            table
+                .columns
+                .get(*position)
+                .is_some_and(|column| matches!(guess(column, self.catalog), Guess::Plain | Guess::Doubtful(_)))
         };
         for column in table.columns.iter().filter(|column| !column.unreadable) {
             let reveals = column.generated_from.as_ref().is_some_and(|inputs| !inputs.iter().all(is_plain));

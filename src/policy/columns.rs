@@ -51,9 +51,8 @@ pub fn judge(table: &Table, rules: &Rules, own: &TableRules) -> Verdicts {
     let mut verdicts: Verdicts = (0..table.columns.len()).map(verdict).collect();
     let reveals = |position: &usize, verdicts: &Verdicts| {
         let inputs = table.columns[*position].generated_from.as_deref().unwrap_or_default();
-        let reads_hidden = inputs
-            .iter()
-            .any(|input| input != position && !verdicts[*input].as_ref().is_ok_and(|column| column.mask.is_none()));
+        let is_plain = |input: usize| matches!(verdicts.get(input), Some(Ok(column)) if column.mask.is_none());
+        let reads_hidden = inputs.iter().any(|input| input != position && !is_plain(*input));
         reads_hidden && verdicts[*position].is_ok() && is_listed(*position) != Some(true) && !is_shown(*position)
     };
     while let Some(position) = (0..verdicts.len()).find(|position| reveals(position, &verdicts)) {

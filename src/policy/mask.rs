@@ -24,14 +24,20 @@ impl Mask {
     }
 
     pub(super) fn over(self, column: ColumnRef, hash_key: &str) -> Expr {
-        let spelling = if column.column().data_type.kind == Kind::Bytes { Idiom::BytesAsText } else { Idiom::AsText };
+        let kind = column.column().data_type.kind;
+        let spelling = match kind {
+            Kind::Bytes => Idiom::BytesAsText,
+            _ if kind.is_text() => Idiom::StoredText,
+            _ => Idiom::AsText,
+        };
         let raw = Expr::Column(column);
         let text = Expr::Idiom(spelling, vec![raw.clone()]);
-        match self {
-            Self::Redact => Expr::Idiom(Idiom::MaskRedact, vec![raw]),
-            Self::Last4 => Expr::Idiom(Idiom::MaskLast4, vec![text]),
-            Self::Email => Expr::Idiom(Idiom::MaskEmail, vec![text]),
+        let ascii = match self {
+            Self::Last4 => return Expr::Idiom(Idiom::MaskLast4, vec![text]),
+            Self::Email => return Expr::Idiom(Idiom::MaskEmail, vec![text]),
+            Self::Redact => Expr::Idiom(Idiom::MaskRedact, vec![raw.clone()]),
             Self::Hash => Expr::Idiom(Idiom::MaskHash, vec![text, Expr::Bound(Value::Text(hash_key.to_owned()))]),
-        }
+        };
+        if kind.is_text() { Expr::Idiom(Idiom::CollatedAs, vec![ascii, raw]) } else { ascii }
     }
 }

@@ -45,7 +45,7 @@ pub async fn run(call: &mut Call<'_, '_>, saved: &SavedQuery, mut arguments: Obj
     arguments.finish().map_err(|refusal| refusal.hint("The tool's schema lists its arguments."))?;
     call.rows(|schema| {
         let typed = saved.parameters.iter().zip(&texts).map(|(parameter, text)| read(parameter, text, schema));
-        bind::saved(saved, &typed.collect::<Result<Vec<_>>>()?, schema).map_err(blame_policy)
+        bind::saved(saved, &typed.collect::<Result<Vec<_>>>()?, schema).map_err(|refusal| blame(refusal, saved, schema))
     })
     .await
 }
@@ -53,15 +53,22 @@ pub async fn run(call: &mut Call<'_, '_>, saved: &SavedQuery, mut arguments: Obj
 fn read(parameter: &Parameter, text: &str, schema: &Schema) -> Result<Argument> {
     // The standard rules spell a date without a time, which is how SQL compares it on every engine.
     let rules = ValueRules { special_dates: schema.semantics().values.special_dates, ..ValueRules::STANDARD };
-    let target = Target { kind: traits(parameter.kind).2, enum_values: &[], rules: &rules };
-    let zoned =
-        Target { kind: if target.kind == Kind::Timestamp { Kind::ZonedTimestamp } else { target.kind }, ..target };
-    let value = target.convert(text).or_else(|_| zoned.convert(text));
-    value.map(Argument::Typed).map_err(|refusal| refusal.at(&parameter.name))
+    let read_as = |kind: Kind| {
+        let value = Target { kind, enum_values: &[], rules: &rules }.convert(text)?;
+        Ok(if kind.is_dated() { Argument::Dated(kind, value) } else { Argument::Typed(value) })
+    };
+    let argument: Result<_> = match traits(parameter.kind).2 {
+        Kind::Timestamp => read_as(Kind::Timestamp).or_else(|_| read_as(Kind::ZonedTimestamp)),
+        kind => read_as(kind),
+    };
+    argument.map_err(|refusal| refusal.at(&parameter.name))
 }
 
 /// The caller did not write the SQL, so its places and hints mean nothing to it.
-fn blame_policy(refusal: Refusal) -> Refusal {
+fn blame(refusal: Refusal, saved: &SavedQuery, schema: &Schema) -> Refusal {
+    if bind::saved(saved, &bind::sample_values(saved), schema).is_ok() {
+        return Refusal::invalid("An argument is out of the range that this tool takes.").because(refusal.message);
+    }
     let broken = Refusal::denied("The saved query cannot run under the policy.").because(refusal.message);
     match refusal.missed.clone() {
         Some(missed) => broken.missed(missed),

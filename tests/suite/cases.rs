@@ -132,4 +132,4 @@ macro_rules! files {
     )*};
 }
 
-files!(aggregate back_doors catalog documents filters guards limits masks names paths row_filters rules sql sqlite values);
+files!(aggregate back_doors catalog documents filters guards limits masks names paths row_filters rules saved sql sqlite values);

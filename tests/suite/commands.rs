@@ -138,7 +138,7 @@ fn check_has_the_engine_plan_saved_queries_and_names_what_the_account_can_write(
         assert_eq!((code, output.contains("saved query")), (0, false), "{output}");
         assert_holds(&output, engine.pick("Warnings: 0", "can write, to public.", "can write, to *.*"));
         let (_, output) = check("SELECT id FROM orders WHERE id = $1", "date");
-        assert_holds(&output, engine.pick("OK", "fails with sample arguments", "OK"));
+        assert_holds(&output, engine.pick("OK", "saved query q cannot run", "OK"));
     }
 }
 

@@ -115,6 +115,11 @@ pub struct Column {
     pub generated_from: Option<Box<[usize]>>,
 }
 
+impl Column {
+    /// Among a generated column's inputs, one that is not a known column of its table.
+    pub const UNKNOWN_INPUT: usize = usize::MAX;
+}
+
 /// Shared between columns, which keeps a large catalog small.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct DataType {

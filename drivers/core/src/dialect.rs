@@ -1,5 +1,6 @@
 //! How one engine's SQL differs from the shared emitter's.
 
+use crate::catalog::Kind;
 use crate::grammar::Grammar;
 use crate::semantics::Semantics;
 use crate::tree::Value;
@@ -65,6 +66,10 @@ pub struct Spelling {
 pub enum Idiom {
     /// Any value as text.
     AsText,
+    /// A text column as the masks read it. Where it can, it keeps its collation, so that it still meets its neighbours.
+    StoredText,
+    /// ASCII text, and a text column whose collation it takes where `StoredText` keeps one.
+    CollatedAs,
     /// Bytes as hexadecimal digits in lower case.
     BytesAsText,
     /// Text in a form that compares byte by byte.
@@ -73,6 +78,8 @@ pub enum Idiom {
     Instant,
     /// Whether a value holds a date. Only where dates are untyped.
     IsInstant,
+    /// The text of a date or timestamp as a value of that kind, where the engine has one.
+    AsDated(Kind),
     /// Text, pattern. A backslash escapes, and the column's collation decides on case.
     Like,
     /// As `Like`, byte by byte.

@@ -87,6 +87,8 @@ pub struct GroupRules {
     pub outputs_settle_keys: bool,
     /// HAVING knows a computed key only by its alias. Elsewhere it takes the expression.
     pub having_needs_alias: bool,
+    /// A key that a merged subquery computes can be wrong in HAVING and under ROLLUP.
+    pub misreads_merged_keys: bool,
     /// The one JSON type that has equality.
     pub comparable_json_type: Option<&'static str>,
     /// Kinds without `min` and `max`, whose texts sort as they do.

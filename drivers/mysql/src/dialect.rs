@@ -1,5 +1,6 @@
 //! How MySQL and MariaDB spell what the shared emitter cannot.
 
+use datagate_core::catalog::Kind;
 use datagate_core::dialect::{Dialect, Idiom, NEVER_EMITTED, Period, Spelling};
 use datagate_core::grammar::Grammar;
 use datagate_core::semantics::Semantics;
@@ -22,17 +23,20 @@ const SPELLING: Spelling = Spelling {
     row_keyword: "ROW",
 };
 
-/// Without a match it gives an empty text.
-const MARIADB_EMAIL: &str = r#"CONCAT('***', REGEXP_SUBSTR({0}, '(?-i)@[^@\\s<>,;:()"]*+\\z'))"#;
+/// The pattern sees only what follows the last `@`, so that no masked character can upset it, and gives an empty text
+/// without a match. The space rules out a text that has no `@`.
+const MARIADB_EMAIL: &str = concat!(
+    "CONCAT('***', REGEXP_SUBSTR(CONCAT('@', SUBSTRING_INDEX(CONCAT(' ', {0}), '@', -1)), ",
+    r#"'(?-i)@[^\\s<>,;:()"]*+\\z'))"#
+);
 
 /// MySQL compiles a pattern on every run, which costs a fifth of a key look-up, so the usual domain is passed without:
-/// one of letters, digits, dots and hyphens decodes whole as base64. The space rules out a text without an `@`. The
-/// pattern sees only the end of a text, which keeps it under the server's limit on steps.
+/// one of letters, digits, dots and hyphens decodes whole as base64.
 const MYSQL_EMAIL: &str = concat!(
     "CONCAT('***', IF(LENGTH(FROM_BASE64(RPAD(REPLACE(REPLACE(",
-    "SUBSTRING_INDEX(CONCAT(' ', RIGHT({0}, 64)), '@', -1), '.', 'A'), '-', 'A'), 64, 'A'))) = 48, ",
-    "CONCAT('@', SUBSTRING_INDEX({0}, '@', -1)), ",
-    r#"CONVERT(REGEXP_SUBSTR(RIGHT({0}, 1000), '(?-i)(@[^@\\s<>,;:()"]*+)?\\z') USING utf8mb4)))"#
+    "SUBSTRING_INDEX(CONCAT(' ', RIGHT({0}, 64)), '@', -1), '.', 'A'), '-', 'A'), 64, 'A'))) = 48 OR ",
+    r#"SUBSTRING_INDEX(CONCAT(' ', {0}), '@', -1) NOT REGEXP '(?-i)[\\s<>,;:()"]', "#,
+    "CONCAT('@', SUBSTRING_INDEX({0}, '@', -1)), LEFT({0}, 0)))"
 );
 
 pub static MYSQL: &dyn Dialect = &MysqlDialect {
@@ -71,6 +75,10 @@ impl Dialect for MysqlDialect {
     fn idiom(&self, idiom: Idiom) -> &'static str {
         match idiom {
             Idiom::AsText => "CONVERT({0} USING utf8mb4)",
+            Idiom::StoredText => "{0}",
+            Idiom::CollatedAs => "CONCAT(IFNULL(LEFT({1}, 0), ''), CONVERT({0} USING ascii))",
+            Idiom::AsDated(Kind::Date) => "CAST({0} AS DATE)",
+            Idiom::AsDated(_) => "CAST({0} AS DATETIME(6))",
             Idiom::BytesAsText => "CONVERT(LOWER(HEX({0})) USING utf8mb4)",
             Idiom::Exact => "CAST(CONVERT({0} USING utf8mb4) AS BINARY)",
             // The session's zone is UTC.
@@ -106,7 +114,7 @@ impl Dialect for MysqlDialect {
             Idiom::MaskRedact => "CONVERT(CASE WHEN {0} IS NULL THEN '***' ELSE '***' END USING utf8mb4)",
             Idiom::MaskLast4 => "CONCAT('***', CASE WHEN CHAR_LENGTH({0}) < 8 THEN '' ELSE RIGHT({0}, 4) END)",
             Idiom::MaskEmail => self.mask_email,
-            Idiom::MaskHash => "LEFT(SHA2(CONCAT({1}, {0}), 256), 20)",
+            Idiom::MaskHash => "LEFT(SHA2(CONCAT({1}, CONVERT({0} USING utf8mb4)), 256), 20)",
             Idiom::Instant | Idiom::IsInstant | Idiom::FullText | Idiom::VectorMatches | Idiom::ArrayContains => {
                 NEVER_EMITTED
             }

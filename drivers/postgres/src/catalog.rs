@@ -4,7 +4,7 @@
 //! made here. Constants are quoted, which spares it a search for casts. Objects made after initdb have identifiers from
 //! 16384.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use datagate_core::catalog::{Catalog, Column, DataType, DataTypes, ForeignKey, Kind, Name, Scope, Table, TableKind};
@@ -62,8 +62,9 @@ pub async fn read(session: &mut PostgresSession, scope: &Scope) -> Result<Catalo
         builder.run(session, &USER_TYPES).await?;
         builder.apply_user_types();
     }
-    if builder.suspect_generated() {
+    if builder.tables.values().any(Entry::has_generated) {
         builder.run(session, &[GENERATED]).await?;
+        builder.pass_inputs_to_parents();
     }
     let default_schema = search_path.first().cloned().unwrap_or_default();
     let is_wanted = |table: &Table| match scope {
@@ -99,9 +100,14 @@ struct Entry {
     is_partitioned: bool,
     /// The attribute number of each column; dropped columns leave gaps.
     numbers: Vec<i32>,
+    parents: Vec<u32>,
 }
 
 impl Entry {
+    fn has_generated(&self) -> bool {
+        self.table.columns.iter().any(|column| column.generated_from.is_some())
+    }
+
     fn position(&self, number: i32) -> Option<usize> {
         self.numbers.binary_search(&number).ok()
     }
@@ -172,7 +178,13 @@ impl Builder {
         let table = Table { name: Name::new(schema, row.text(2)), kind, ..Table::default() };
         self.tables.insert(
             row.number(0),
-            Entry { table, usable: *usable && row.flag(4), is_partitioned: row.text(3) == "p", numbers: vec![] },
+            Entry {
+                table,
+                usable: *usable && row.flag(4),
+                is_partitioned: row.text(3) == "p",
+                numbers: vec![],
+                parents: vec![],
+            },
         );
         Some(())
     }
@@ -203,7 +215,7 @@ impl Builder {
             data_type: self.types.share(DataType { name, kind, collation, enum_values: vec![] }),
             nullable: !row.flag(5),
             unreadable: !(entry.usable && row.flag(7)),
-            generated_from: is_generated.then(Box::default),
+            generated_from: is_generated.then(|| [Column::UNKNOWN_INPUT].into()),
             ..Column::default()
         };
         let position = entry.numbers.partition_point(|known| *known < number);
@@ -229,22 +241,28 @@ impl Builder {
         }
     }
 
-    /// Until its expression has been read, a generated column may read any other. Returns whether there is one.
-    fn suspect_generated(&mut self) -> bool {
-        let mut found = false;
-        for Entry { table, numbers, .. } in self.tables.values_mut() {
-            for inputs in table.columns.iter_mut().filter_map(|column| column.generated_from.as_mut()) {
-                (*inputs, found) = ((0..numbers.len()).collect(), true);
-            }
-        }
-        found
-    }
-
     fn generated(&mut self, row: Fields<'_>) -> Option<()> {
         let entry = self.entry(row)?;
-        let inputs = row.columns_read(2).filter_map(|number| entry.position(number)).collect();
+        // A system column has a negative number.
+        let read = row.columns_read(2).filter(|number| *number >= 0);
+        let inputs = read.map(|number| entry.position(number).unwrap_or(Column::UNKNOWN_INPUT)).collect();
         entry.column(row.numbers(1).next())?.generated_from = Some(inputs);
         Some(())
+    }
+
+    /// A partition or child can have an expression of its own, whose values its parents then show.
+    fn pass_inputs_to_parents(&mut self) {
+        let mut pending: Vec<u32> = self.tables.keys().copied().collect();
+        while let Some(child) = pending.pop().and_then(|id| self.tables.get(&id)) {
+            if child.parents.is_empty() || !child.has_generated() {
+                continue;
+            }
+            let (parents, child) = (child.parents.clone(), child.table.clone());
+            for id in parents {
+                let Some(parent) = self.tables.get_mut(&id) else { continue };
+                pending.extend(add_inputs(&mut parent.table, &child).then_some(id));
+            }
+        }
     }
 
     fn comment(&mut self, row: Fields<'_>) -> Option<()> {
@@ -289,9 +307,29 @@ impl Builder {
             parent.table.unique_keys.clear();
         }
         let parent = parent.table.name.clone();
-        self.entry(row)?.table.parents.push(parent);
+        let child = self.entry(row)?;
+        child.table.parents.push(parent);
+        child.parents.push(row.number(1));
         Some(())
     }
+}
+
+/// Returns whether the parent gained any.
+fn add_inputs(parent: &mut Table, child: &Table) -> bool {
+    let mut gained = false;
+    for column in &child.columns {
+        let Some(inputs) = &column.generated_from else { continue };
+        let Some(position) = parent.position(&column.name) else { continue };
+        let in_parent = |input: &usize| parent.position(&child.columns.get(*input)?.name);
+        let mut all: BTreeSet<_> =
+            inputs.iter().map(|input| in_parent(input).unwrap_or(Column::UNKNOWN_INPUT)).collect();
+        let known = &mut parent.columns[position].generated_from;
+        all.extend(known.iter().flatten());
+        let all = Some(all.into_iter().collect());
+        gained |= *known != all;
+        *known = all;
+    }
+    gained
 }
 
 fn built_in_kind(oid: u32) -> Kind {

@@ -1,5 +1,6 @@
 //! How PostgreSQL spells what the shared emitter cannot.
 
+use datagate_core::catalog::Kind;
 use datagate_core::dialect::{Dialect, Idiom, JsonStep, NEVER_EMITTED, Period, Spelling};
 use datagate_core::grammar::Grammar;
 use datagate_core::semantics::Semantics;
@@ -43,7 +44,11 @@ impl Dialect for PostgresDialect {
 
     fn idiom(&self, idiom: Idiom) -> &'static str {
         match idiom {
-            Idiom::AsText | Idiom::NumberAsJson => "({0})::text",
+            Idiom::AsText | Idiom::StoredText | Idiom::NumberAsJson => "({0})::text",
+            Idiom::CollatedAs => "{0}",
+            Idiom::AsDated(Kind::Date) => "({0})::date",
+            Idiom::AsDated(Kind::Timestamp) => "({0})::timestamp",
+            Idiom::AsDated(_) => "({0})::timestamptz",
             Idiom::Exact => r#"(({0})::text COLLATE "C")"#,
             Idiom::BytesAsText => "pg_catalog.encode({0}, 'hex')",
             Idiom::ValidJson => "{0}",

@@ -37,7 +37,8 @@ impl Dialect for SqliteDialect {
     // The 'auto' modifier reads a number as a Julian day or a Unix time, by its size.
     fn idiom(&self, idiom: Idiom) -> &'static str {
         match idiom {
-            Idiom::AsText => "CAST({0} AS TEXT)",
+            Idiom::AsText | Idiom::StoredText => "CAST({0} AS TEXT)",
+            Idiom::CollatedAs | Idiom::AsDated(_) => "{0}",
             Idiom::Exact => "({0} COLLATE BINARY)",
             Idiom::BytesAsText => "(CASE WHEN {0} IS NOT NULL THEN lower(hex({0})) END)",
             Idiom::Instant => "datagate_microseconds({0}, unixepoch({0}, 'auto', 'subsec'))",

@@ -23,6 +23,7 @@ pub static SEMANTICS: Semantics = Semantics {
         key_stands_for_row: false,
         outputs_settle_keys: false,
         having_needs_alias: false,
+        misreads_merged_keys: false,
         comparable_json_type: None,
         without_extremes: &[],
     },

@@ -1,6 +1,7 @@
 //! Comparisons, where a column gives its type to the values that it meets.
 
 use datagate_core::catalog::Kind;
+use datagate_core::dialect::Idiom;
 use datagate_core::tree::{Comparison, Expr, ParameterKey, Value, Visitor};
 use sqlparser::ast;
 
@@ -16,6 +17,11 @@ fn kind_of(expr: &Expr) -> Option<Kind> {
     Some(if column.masked { Kind::Text } else { column.column().data_type.kind })
 }
 
+/// Whether a column reads the text of a date or timestamp whole.
+fn holds(column: Kind, dated: Kind) -> bool {
+    column.is_text() || (column.is_dated() && (column != Kind::Date || dated == Kind::Date))
+}
+
 impl<'a> Binder<'a> {
     pub(super) fn count_comparison(&mut self) {
         self.comparisons += usize::from(self.clause() == Clause::Where);
@@ -23,30 +29,43 @@ impl<'a> Binder<'a> {
 
     pub(super) fn compare(&mut self, mut left: Expr, comparison: Comparison, mut right: Expr) -> Result<Expr> {
         self.count_comparison();
+        self.align_moments(&mut [&mut left, &mut right]);
         self.adapt(&left, std::slice::from_mut(&mut right))?;
         self.adapt(&right, std::slice::from_mut(&mut left))?;
         Ok(left.compare(comparison, right))
     }
 
-    pub(super) fn between(&mut self, operand: Expr, low: Expr, high: Expr) -> Result<Expr> {
+    pub(super) fn between(&mut self, mut operand: Expr, mut low: Expr, mut high: Expr) -> Result<Expr> {
         self.count_comparison();
+        self.align_moments(&mut [&mut operand, &mut low, &mut high]);
         let mut ends = [low, high];
         self.adapt(&operand, &mut ends)?;
         let [low, high] = ends;
         Ok(Expr::Between(Box::new([operand, low, high])))
     }
 
-    pub(super) fn is_in(&mut self, operand: Expr, target: &'a ast::InTarget) -> Result<Expr> {
+    pub(super) fn is_in(&mut self, mut operand: Expr, target: &'a ast::InTarget) -> Result<Expr> {
         self.count_comparison();
         match target {
             ast::InTarget::Subquery(query) => Ok(Expr::InQuery(Box::new(operand), self.subquery(query)?)),
             ast::InTarget::List(items) => {
                 let mut items = self.value_list(items)?;
+                self.align_moments(&mut Vec::from_iter(items.iter_mut().chain([&mut operand])));
                 self.adapt(&operand, &mut items)?;
                 Ok(Expr::InList(Box::new(operand), items))
             }
             ast::InTarget::Unnest(_) | ast::InTarget::Table { .. } => {
                 Err(unsupported("IN without parentheses", "Use IN (SELECT ...)."))
+            }
+        }
+    }
+
+    /// Where dates are text, a timestamp argument is compared as a moment, however the other side spells it.
+    fn align_moments(&self, sides: &mut [&mut Expr]) {
+        let is_moment = |side: &&mut Expr| matches!(side, Expr::Idiom(Idiom::AsDated(kind), _) if *kind != Kind::Date);
+        if self.semantics.values.has_untyped_dates && sides.iter().any(is_moment) {
+            for side in sides {
+                **side = Expr::Idiom(Idiom::Instant, vec![std::mem::replace(side, Expr::never())]);
             }
         }
     }
@@ -70,6 +89,12 @@ impl<'a> Binder<'a> {
             }
             match value {
                 Expr::Literal(literal) if binds => *value = Expr::Bound(std::mem::replace(literal, Value::Null)),
+                // Without its cast it is a test that cannot fail, which an index can serve behind a row filter.
+                Expr::Idiom(Idiom::AsDated(own), operands) if kind.is_some_and(|kind| holds(kind, *own)) => {
+                    if let [Expr::Parameter(key, given)] = operands.as_slice() {
+                        *value = Expr::Parameter(ParameterKey { typed_as: kind, ..*key }, given.clone());
+                    }
+                }
                 Expr::Parameter(ParameterKey { argument, typed_as: typed_as @ None }, given) => {
                     let typed = kind.filter(|kind| kind.is_number() || matches!(kind, Kind::Boolean | Kind::Bytes));
                     if let (Some(kind), Some(Argument::Text(text))) = (typed, self.arguments.get(*argument)) {

@@ -2,6 +2,7 @@
 
 use datagate_core::catalog::Kind;
 use datagate_core::cell::from_hex;
+use datagate_core::dialect::Idiom;
 use datagate_core::grammar::Family;
 use datagate_core::semantics::Construct;
 use datagate_core::tree::{CastType, Digits, Expr, ParameterKey, Value};
@@ -60,6 +61,10 @@ impl<'a> Binder<'a> {
         let key = |argument| ParameterKey { argument, typed_as: None };
         match number.and_then(|number| Some((number, self.arguments.get(number)?))) {
             Some((number, Argument::Typed(value))) => Ok(Expr::Parameter(key(number), value.clone())),
+            Some((number, Argument::Dated(kind, value))) => {
+                let key = ParameterKey { argument: number, typed_as: Some(*kind) };
+                Ok(Expr::Idiom(Idiom::AsDated(*kind), vec![Expr::Parameter(key, value.clone())]))
+            }
             Some((number, Argument::Text(text))) => {
                 self.spend(text.len() / super::BYTES_A_NODE)?;
                 Ok(Expr::Parameter(key(number), Value::Text(text.clone())))

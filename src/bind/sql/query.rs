@@ -299,7 +299,7 @@ impl<'a> Binder<'a> {
         let rows = match &self.arguments[number] {
             Argument::Typed(Value::Integer(rows)) => Some(*rows),
             Argument::Text(text) => text.trim().parse().ok(),
-            Argument::Typed(_) => None,
+            Argument::Typed(_) | Argument::Dated(..) => None,
         };
         let rows = rows.filter(|rows| *rows >= 0).map(Expr::integer);
         rows.ok_or_else(|| {

@@ -167,7 +167,10 @@ impl<'a> Binder<'a> {
     fn bare_in(&self, scope: &Scope<'a>, name: &str) -> Result<Option<Item<'a>>> {
         let alias = || {
             let output = self.output_named(scope, name)?.map(|at| &scope.outputs[at]);
-            Ok(output.map(|output| Item { expr: Expr::Alias(output.field), ..output.item.clone() }))
+            Ok(output.map(|NamedOutput { item, field, .. }| match scope.clause {
+                Clause::OrderBy if item.expr.is_bare_column() => item.clone(),
+                _ => Item { expr: Expr::Alias(*field), ..item.clone() },
+            }))
         };
         let column = || Ok(self.only(&scope.names.columns, name)?.map(|item| Item::clone(item)));
         let either = |first: &dyn Fn() -> Result<Option<Item<'a>>>, second: &dyn Fn() -> Result<Option<Item<'a>>>| {

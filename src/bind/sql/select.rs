@@ -209,8 +209,7 @@ impl<'a> Binder<'a> {
         let scope = self.scope();
         let meant =
             |key: &Expr| if let Expr::Ordinal(at) = key { scope.outputs[*at].item.expr.clone() } else { key.clone() };
-        scope.grouped =
-            bound.group_by.iter().map(meant).filter(|key| matches!(key, Expr::Column(_) | Expr::Field(..))).collect();
+        scope.grouped = bound.group_by.iter().map(meant).filter(Expr::is_bare_column).collect();
         Ok(())
     }
 
@@ -227,6 +226,9 @@ impl<'a> Binder<'a> {
     fn group_key(&mut self, key: &'a ast::Expr) -> Result<Expr> {
         match unwrapped(key) {
             ast::Expr::Rollup(sets) => self.group_sets(List::Rollup, sets),
+            ast::Expr::Function(call) if call.name.to_string().eq_ignore_ascii_case("rollup") => {
+                Err(unsupported("ROLLUP (...)", "On MySQL and MariaDB, write GROUP BY a, b WITH ROLLUP."))
+            }
             ast::Expr::Cube(sets) => self.group_sets(List::Cube, sets),
             ast::Expr::GroupingSets(sets) => self.group_sets(List::GroupingSets, sets),
             ast::Expr::Tuple(keys) if self.semantics.has(Construct::GroupingTuple) => {

@@ -5,7 +5,7 @@ use datagate_core::driver::{Driver, Request, RowSink};
 use datagate_core::error::Fault;
 
 use crate::bind;
-use crate::policy::{Finding, ParameterType, SavedQuery, Schema, Sealed};
+use crate::policy::{Finding, SavedQuery, Schema, Sealed};
 use crate::reply::Refusal;
 
 /// Nothing for a query that does not bind, which the exposure has already reported.
@@ -14,22 +14,17 @@ pub async fn try_out(saved: &SavedQuery, schema: &Schema, driver: &dyn Driver) -
     let sealed = Sealed::new(bound.query, schema.tables.dialect);
     let request = Request { query: sealed.query(), explain: true, bounds: schema.rules.limits.bounds(usize::MAX) };
     let error = driver.run(request, &mut Discard).await.err()?;
-    let takes_text = saved.parameters.iter().any(|parameter| parameter.kind == ParameterType::String);
-    match error.fault {
+    // Any other fault may come from the samples: no text fits every enum or pattern, and a number can make a zero.
+    let is_certain = matches!(
+        error.fault,
         Fault::Grouping
-        | Fault::Window
-        | Fault::TypeMismatch
-        | Fault::Arguments
-        | Fault::Collation
-        | Fault::Unsupported => Some(Finding::error(saved.cannot_run(&Refusal::from(error)))),
-        // No sample text fits every enum, UUID or pattern.
-        Fault::InvalidValue if !takes_text => Some(Finding::warning(format!(
-            "saved query {} fails with sample arguments: {}",
-            saved.name,
-            Refusal::from(error)
-        ))),
-        _ => None,
-    }
+            | Fault::Window
+            | Fault::TypeMismatch
+            | Fault::Arguments
+            | Fault::Collation
+            | Fault::Unsupported
+    );
+    is_certain.then(|| Finding::error(saved.cannot_run(&Refusal::from(error))))
 }
 
 struct Discard;

@@ -77,7 +77,7 @@ impl Known {
 
     fn copy_into(&self, source: &mut Source) {
         match source {
-            Source::Table(TableRef { id, guard: Some(guarded), .. }) => {
+            Source::Table(TableRef { id, guard: Some(guarded), .. }) if guarded.fenced => {
                 let own = self.tests.iter().filter(|(column, _)| column.source == *id);
                 guarded.copied = own
                     .map(|(column, test)| retarget(test, &ColumnRef { source: SourceId::GUARDED, ..column.clone() }))

@@ -115,8 +115,10 @@ impl<'q> Writer<'q> {
         }
     }
 
-    /// MariaDB refuses an aggregate's alias inside an expression, and both it and MySQL refuse a repeated group key.
+    /// MariaDB refuses an aggregate's alias inside an expression, and both it and MySQL refuse a repeated group key
+    /// that is computed.
     fn output_in_expression(&mut self, output: &'q Output) {
-        if output.expr.holds_aggregate() { self.expr(&output.expr) } else { self.field(output.field) }
+        let is_repeated = output.expr.is_bare_column() || output.expr.holds_aggregate();
+        if is_repeated { self.expr(&output.expr) } else { self.field(output.field) }
     }
 }

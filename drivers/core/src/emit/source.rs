@@ -71,11 +71,11 @@ impl<'q> Writer<'q> {
         self.words(" FROM ");
         self.table_name(table);
         self.aliased(SourceId::GUARDED);
-        if let Some(row_filter) = &guarded.guard.row_filter {
-            self.words(" WHERE ");
-            self.separated(std::iter::once(row_filter).chain(&guarded.copied), " AND ", Self::expr);
-            self.words_if(guarded.fenced, self.spelling.fence);
+        for (at, condition) in guarded.guard.row_filter.iter().chain(&guarded.copied).enumerate() {
+            self.words(if at == 0 { " WHERE " } else { " AND " });
+            self.expr(condition);
         }
+        self.words_if(guarded.fenced, self.spelling.fence);
         self.words(")");
     }
 

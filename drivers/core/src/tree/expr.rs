@@ -84,6 +84,11 @@ impl Expr {
         if conditions.len() > 1 { Some(Self::Or(conditions)) } else { conditions.pop() }
     }
 
+    /// In an expression of ORDER BY such an output must be repeated: MariaDB can misread its alias there.
+    pub fn is_bare_column(&self) -> bool {
+        matches!(self, Self::Column(_) | Self::Field(..))
+    }
+
     /// Whether it is an aggregate, or a call or idiom over one.
     pub fn holds_aggregate(&self) -> bool {
         match self {

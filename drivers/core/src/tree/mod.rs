@@ -225,7 +225,7 @@ pub struct Guarded {
     pub guard: Arc<Guard>,
     /// The columns that the subquery passes on.
     pub columns: Vec<usize>,
-    /// Stops the planner from running the caller's expressions before the row filter.
+    /// Stops the planner from merging the subquery, and so from running the caller's expressions before the row filter.
     pub fenced: bool,
     /// Conditions that cannot fail, repeated inside the fence so that indexes still serve.
     pub copied: Vec<Expr>,
