@@ -87,7 +87,7 @@ pub struct GroupRules {
     pub outputs_settle_keys: bool,
     /// HAVING knows a computed key only by its alias. Elsewhere it takes the expression.
     pub having_needs_alias: bool,
-    /// A key that a merged subquery computes can be wrong in HAVING and under ROLLUP.
+    /// A column that a merged subquery computes can be wrong when it is read after grouping.
     pub misreads_merged_keys: bool,
     /// The one JSON type that has equality.
     pub comparable_json_type: Option<&'static str>,

@@ -16,7 +16,7 @@ use datagate_core::tree::{Query, TableRef, Visitor};
 pub fn settle(query: &mut Query, has_row_filter: bool, rules: &GroupRules) {
     let mut fences = Fences {
         around_filters: has_row_filter && hazards::can_fail(query),
-        around_masks: rules.misreads_merged_keys && grouped_masks::are_read_again(query),
+        around_masks: rules.misreads_merged_keys && grouped_masks::are_read_late(query),
     };
     fences.query(query);
     if fences.around_filters || fences.around_masks {
