@@ -24,7 +24,7 @@ pub use mask::Mask;
 pub use objects::Objects;
 pub use pattern::{ColumnPattern, KeyPattern, TablePattern, quote_part, same_ignoring_case};
 pub use rules::{Limits, Overflow, Parameter, ParameterType, Rules, SavedQuery, TableRules, Variables};
-pub use schema::{ExposedColumn, ExposedTable, Link, Schema, Tables, pick};
+pub use schema::{ExposedColumn, ExposedTable, Link, Schema, Tables, pick, plain_type_name};
 pub use seal::Sealed;
 pub use secrets::looks_secret;
 pub use usage::Usage;

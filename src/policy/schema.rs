@@ -1,9 +1,9 @@
 //! The exposed schema: the only maker of table references, and the only source of names for the binders.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use datagate_core::catalog::{Catalog, Column, Kind, Name, Table};
+use datagate_core::catalog::{Catalog, Column, DataType, Kind, Name, Table};
 use datagate_core::dialect::Dialect;
 use datagate_core::semantics::Semantics;
 use datagate_core::tree::{ColumnRef, Expr, Guard, Guarded, Source, SourceId, TableRef};
@@ -63,6 +63,10 @@ pub fn pick<'n, T>(
 ) -> Option<T> {
     let mut near = items.clone().filter(|item| same_ignoring_case(name(item), wanted));
     items.find(|item| name(item) == wanted).or_else(|| near.next().filter(|_| near.next().is_none()))
+}
+
+pub fn plain_type_name(name: &str) -> String {
+    name.replace('"', "").to_lowercase()
 }
 
 impl ExposedTable {
@@ -140,6 +144,8 @@ pub struct Tables {
     pub(super) list: Vec<ExposedTable>,
     /// By name in lower case, without the schema.
     index: HashMap<String, Vec<usize>>,
+    /// The types of unmasked columns, by their plain names.
+    enums: OnceLock<HashMap<String, Arc<DataType>>>,
 }
 
 impl Tables {
@@ -181,6 +187,7 @@ impl Tables {
             search_path: catalog.search_path.clone(),
             list,
             index,
+            enums: OnceLock::new(),
         }
     }
 
@@ -213,6 +220,18 @@ impl Tables {
                 .chain(&self.search_path)
                 .find_map(|schema| self.in_schema(schema, name, exactly)),
         }
+    }
+
+    /// As SQL finds a type, given its plain name.
+    pub fn enum_named(&self, name: &str) -> Option<&Arc<DataType>> {
+        let enums = self.enums.get_or_init(|| {
+            let columns = self.list.iter().flat_map(|entry| entry.sql_columns().map(move |column| (entry, column)));
+            let enums = columns.filter(|(entry, column)| entry.kind(column) == Kind::Enum);
+            let types = enums.map(|(entry, column)| &entry.stored(column).data_type);
+            types.map(|data_type| (plain_type_name(&data_type.name), Arc::clone(data_type))).collect()
+        });
+        let in_schema = |schema: &String| enums.get(&format!("{}.{name}", plain_type_name(schema)));
+        enums.get(name).or_else(|| self.search_path.iter().find_map(in_schema))
     }
 
     /// The one table that a pattern without wildcards names.

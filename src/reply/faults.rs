@@ -58,7 +58,7 @@ impl From<Error> for Refusal {
         match error.fault {
             Fault::SchemaChanged => refusal.missed(Missed::AtTheEngine),
             Fault::Unavailable => refusal.hint("If this lasts, the operator can run `datagate check` for the cause."),
-            _ => refusal,
+            _ => error.advice.into_iter().fold(refusal, Refusal::hint),
         }
     }
 }

@@ -55,6 +55,11 @@ fn read_parameter(value: Value) -> Result<Argument> {
         Value::Number(_) => Argument::Typed(
             values::number(&scalar(value)?).ok_or_else(|| Refusal::invalid("The number is out of range."))?,
         ),
-        value => Argument::Text(scalar(value)?),
+        Value::Array(_) => {
+            let hint = r#"Write it as text: "{1,2}" for a PostgreSQL array, "[1,2]" for JSON."#;
+            return Err(Refusal::invalid("A parameter cannot be a list.").hint(hint));
+        }
+        Value::Object(_) => Argument::Text(scalar(value.to_string().into())?),
+        Value::String(_) => Argument::Text(scalar(value)?),
     })
 }

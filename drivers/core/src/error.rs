@@ -9,6 +9,8 @@ pub struct Error {
     pub fault: Fault,
     /// For the operator. It never holds a secret or a caller's value, so a failed query gives only the engine's code.
     pub detail: String,
+    /// For the caller: the usual causes of this code on this engine.
+    pub advice: Option<&'static str>,
 }
 
 /// An engine's error, by kind. The gateway has one fixed sentence for each.
@@ -46,7 +48,7 @@ pub enum Fault {
 
 impl Error {
     pub fn new(fault: Fault, detail: impl fmt::Display) -> Self {
-        Self { fault, detail: detail.to_string() }
+        Self { fault, detail: detail.to_string(), advice: None }
     }
 
     pub fn unavailable(detail: impl fmt::Display) -> Self {
@@ -61,7 +63,7 @@ impl Error {
                 detail = format!("{detail}: {cause}");
             }
         }
-        Self { fault, detail }
+        Self::new(fault, detail)
     }
 }
 

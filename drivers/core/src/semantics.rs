@@ -89,6 +89,8 @@ pub struct GroupRules {
     pub having_needs_alias: bool,
     /// A column that a merged subquery computes can be wrong when it is read after grouping.
     pub misreads_merged_keys: bool,
+    /// A column that a condition fixes to a literal can be read without being a key.
+    pub literals_fix_columns: bool,
     /// The one JSON type that has equality.
     pub comparable_json_type: Option<&'static str>,
     /// Kinds without `min` and `max`, whose texts sort as they do.
@@ -103,6 +105,8 @@ pub struct ValueRules {
     pub has_untyped_dates: bool,
     /// A text that meets a column of another type is converted alike, whether bound or literal.
     pub binds_text_as_literal: bool,
+    /// A number type that reads a literal by rules of its own, and so is never given a bound one instead.
+    pub type_with_own_literals: Option<&'static str>,
     /// A text meets a computed number as a number.
     pub compares_text_to_numbers: bool,
     /// A text can be tested for being JSON without failing.
@@ -119,6 +123,7 @@ impl ValueRules {
         special_numbers: &[],
         has_untyped_dates: false,
         binds_text_as_literal: true,
+        type_with_own_literals: None,
         compares_text_to_numbers: true,
         can_test_for_json: true,
         search_vector_type: None,

@@ -16,7 +16,19 @@ pub fn classify(error: mysql_async::Error) -> Error {
         }
         _ => return Error::new(Fault::Other, "the MySQL driver could not read the server's reply"),
     };
-    Error::new(fault_of(code), format!("MySQL: error {code}"))
+    Error { advice: advice(code), ..Error::new(fault_of(code), format!("MySQL: error {code}")) }
+}
+
+fn advice(code: u16) -> Option<&'static str> {
+    Some(match code {
+        1064 => {
+            "There is no FULL JOIN or FILTER. MariaDB also lacks LATERAL, a default in lag and lead, and -> and ->>: \
+             use JSON_VALUE."
+        }
+        1235 => "Often: LIMIT in the subquery of IN, or DISTINCT in a window function. Use a derived table.",
+        1406 => "A recursive CTE's columns are as wide as in its first SELECT: CAST them there, as CHAR(1000).",
+        _ => return None,
+    })
 }
 
 fn fault_of(code: u16) -> Fault {

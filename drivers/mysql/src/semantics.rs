@@ -28,6 +28,7 @@ pub const MYSQL: Semantics = Semantics {
         outputs_settle_keys: true,
         having_needs_alias: true,
         misreads_merged_keys: true,
+        literals_fix_columns: true,
         comparable_json_type: None,
         without_extremes: &[],
     },
@@ -35,6 +36,8 @@ pub const MYSQL: Semantics = Semantics {
         special_dates: &["0000-00-00", "0000-00-00 00:00:00"],
         // A bound text is converted by the column's type, and a literal one by its own rules.
         binds_text_as_literal: false,
+        // 24 is 2024.
+        type_with_own_literals: Some("year"),
         ..ValueRules::STANDARD
     },
     constructs: &[
@@ -46,4 +49,8 @@ pub const MYSQL: Semantics = Semantics {
     ],
 };
 
-pub const MARIADB: Semantics = Semantics { names: NameRules { windows_see_aliases: true, ..MYSQL.names }, ..MYSQL };
+pub const MARIADB: Semantics = Semantics {
+    names: NameRules { windows_see_aliases: true, ..MYSQL.names },
+    groups: GroupRules { literals_fix_columns: false, ..MYSQL.groups },
+    ..MYSQL
+};

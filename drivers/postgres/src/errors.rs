@@ -29,5 +29,15 @@ pub fn classify(error: &tokio_postgres::Error) -> Error {
             _ => Fault::Other,
         },
     };
-    Error::new(fault, format!("PostgreSQL: SQLSTATE {code}"))
+    Error { advice: advice(code), ..Error::new(fault, format!("PostgreSQL: SQLSTATE {code}")) }
+}
+
+fn advice(code: &str) -> Option<&'static str> {
+    Some(match code {
+        "42883" => {
+            "Often: round(x::numeric, 2) for a float; ::text for an enum or UUID; (x ->> 'k')::numeric for a sum."
+        }
+        "42601" => "INTERVAL takes only a literal: write $1::interval, or n * interval '1 day'.",
+        _ => return None,
+    })
 }

@@ -29,6 +29,7 @@ pub static SEMANTICS: Semantics = Semantics {
         outputs_settle_keys: false,
         having_needs_alias: false,
         misreads_merged_keys: false,
+        literals_fix_columns: false,
         comparable_json_type: Some("jsonb"),
         without_extremes: &[Kind::Uuid, Kind::Boolean],
     },

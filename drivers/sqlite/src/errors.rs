@@ -4,7 +4,7 @@ use datagate_core::error::{Error, Fault};
 use rusqlite::ErrorCode;
 
 /// Most mistakes share one code, so only the message tells them apart.
-const MESSAGES: [(&str, Fault); 17] = [
+const MESSAGES: [(&str, Fault); 18] = [
     ("no such table", Fault::SchemaChanged),
     ("no such column", Fault::SchemaChanged),
     ("integer overflow", Fault::OutOfRange),
@@ -21,6 +21,7 @@ const MESSAGES: [(&str, Fault); 17] = [
     ("recursive", Fault::Recursion),
     ("circular reference", Fault::Recursion),
     ("too ", Fault::TooComplex),
+    ("does not match any column", Fault::Unsupported),
     ("syntax error", Fault::Unsupported),
 ];
 

@@ -8,14 +8,25 @@ use datagate_core::semantics::Construct;
 use datagate_core::tree::{Call, Callee, Expr, Form, Frame, FrameBound, Ordering, Value, Window};
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments};
 
+use super::expr::push_spread;
 use super::respell::COMPOUND_EXTRACT;
 use super::scope::Clause;
+use super::select::unwrapped;
 use super::{BYTES_A_NODE, Binder, refuse_if, unsupported};
 use crate::reply::{Refusal, Result, suggest};
 
 fn type_as_text(argument: &mut Expr) {
     if matches!(argument, Expr::Parameter(_, Value::Text(_) | Value::Null)) {
         *argument = Expr::Idiom(Idiom::AsText, vec![argument.clone()]);
+    }
+}
+
+fn is_star(argument: &FunctionArg) -> bool {
+    match argument {
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => {
+            matches!(unwrapped(expr), ast::Expr::QualifiedWildcard(..))
+        }
+        _ => matches!(argument, FunctionArg::Unnamed(FunctionArgExpr::QualifiedWildcard(_))),
     }
 }
 
@@ -80,7 +91,10 @@ impl<'a> Binder<'a> {
             self.scope().clause = Clause::HavingAggregate;
         }
         call.distinct = matches!(duplicate_treatment, Some(ast::DuplicateTreatment::Distinct));
-        call.arguments = self.arguments(class, arguments)?;
+        let is_row = matches!(call.callee, Callee::Listed(function) if function.name == "row");
+        for (value, written) in self.arguments(class, arguments)?.into_iter().zip(arguments) {
+            push_spread(&mut call.arguments, value, is_row && is_star(written));
+        }
         if let Callee::Listed(function) = call.callee
             && self.semantics.values.take_any_type.contains(&function.name)
         {

@@ -73,8 +73,12 @@ impl<'a> Binder<'a> {
     /// Binds the literals that meet a column in a row condition, and types the arguments that meet one anywhere.
     fn adapt(&mut self, operand: &Expr, values: &mut [Expr]) -> Result<()> {
         let kind = kind_of(operand);
+        let has_own_literals = || {
+            let own = self.semantics.values.type_with_own_literals;
+            matches!((operand, own), (Expr::Column(column), Some(name)) if column.column().data_type.name.starts_with(name))
+        };
         let can_bind = |value: &Expr| match (kind, value) {
-            (Some(kind), Expr::Literal(Value::Integer(_))) => kind.is_number(),
+            (Some(kind), Expr::Literal(Value::Integer(_))) => kind.is_number() && !has_own_literals(),
             (Some(kind), Expr::Literal(Value::Text(_))) => {
                 kind == Kind::Text || self.semantics.values.binds_text_as_literal
             }

@@ -6,8 +6,17 @@ use sqlparser::ast::{self, Expr as Node};
 
 use super::call::unlisted;
 use super::operators::is_operator;
+use super::select::unwrapped;
 use super::{Binder, refuse_if, unsupported};
 use crate::reply::Result;
+
+/// Inside a row, `t.*` stands for each of its columns, while `t` is one value.
+pub fn push_spread(items: &mut Vec<Expr>, item: Expr, is_star: bool) {
+    match item {
+        Expr::Record(_, fields) if is_star => items.extend(fields.into_iter().map(|(_, field)| field)),
+        item => items.push(item),
+    }
+}
 
 impl<'a> Binder<'a> {
     pub(super) fn expr(&mut self, node: &'a Node) -> Result<Expr> {
@@ -32,6 +41,16 @@ impl<'a> Binder<'a> {
 
     pub(super) fn value_list(&mut self, nodes: &'a [Node]) -> Result<Vec<Expr>> {
         nodes.iter().map(|node| self.value(node)).collect()
+    }
+
+    /// The items of a tuple or of a row of VALUES.
+    pub(super) fn row_items(&mut self, nodes: &'a [Node], takes_string: bool) -> Result<Vec<Expr>> {
+        let mut items = Vec::with_capacity(nodes.len());
+        for node in nodes {
+            let item = self.expr_taking_string(node, takes_string || self.takes_quoted_string)?;
+            push_spread(&mut items, item, matches!(unwrapped(node), Node::QualifiedWildcard(..)));
+        }
+        Ok(items)
     }
 
     fn form(&mut self, form: Form, word: Option<&'static str>, operands: &[&'a Node]) -> Result<Expr> {
@@ -136,7 +155,7 @@ impl<'a> Binder<'a> {
             }
             Node::Exists { subquery, negated } => Ok(Expr::Exists(self.subquery(subquery)?).negated_if(*negated)),
             Node::Subquery(query) => self.subquery(query).map(Expr::Subquery),
-            Node::Tuple(items) => Ok(Expr::List(List::Tuple, self.list(items)?)),
+            Node::Tuple(items) => Ok(Expr::List(List::Tuple, self.row_items(items, false)?)),
             Node::Array(ast::Array { elem, named: _ }) if self.semantics.has(Construct::Arrays) => {
                 Ok(Expr::List(List::Array, self.list(elem)?))
             }

@@ -142,6 +142,7 @@ fn special_name(expr: &ast::Expr) -> Option<&'static str> {
         ast::Expr::Trim { .. } => "btrim",
         ast::Expr::AtTimeZone { .. } => "timezone",
         ast::Expr::Exists { negated: false, .. } => "exists",
+        ast::Expr::BinaryOp { op: ast::BinaryOperator::Overlaps, .. } => "overlaps",
         ast::Expr::Array(_) => "array",
         ast::Expr::Tuple(_) => "row",
         _ => return None,
@@ -151,8 +152,8 @@ fn special_name(expr: &ast::Expr) -> Option<&'static str> {
 /// The name when there is no column or function to take it from.
 fn weak_name(expr: &Expr) -> &str {
     match expr {
-        Expr::Cast(_, CastType::OfColumn(column)) => {
-            column.column().data_type.name.rsplit('.').next().unwrap_or_default()
+        Expr::Cast(_, CastType::OfColumn { data_type, .. }) => {
+            data_type.name.rsplit('.').next().unwrap_or_default().trim_end_matches("[]").trim_matches('"')
         }
         Expr::Cast(_, CastType::Listed { name: "char", .. }) => "bpchar",
         Expr::Cast(_, CastType::Listed { name: "float", .. }) => "float8",

@@ -1,6 +1,5 @@
-//! Literals, placeholders and type names.
+//! Literals and placeholders.
 
-use datagate_core::catalog::Kind;
 use datagate_core::cell::from_hex;
 use datagate_core::dialect::Idiom;
 use datagate_core::grammar::Family;
@@ -8,12 +7,9 @@ use datagate_core::semantics::Construct;
 use datagate_core::tree::{CastType, Digits, Expr, ParameterKey, Value};
 use sqlparser::ast::{self, Value as Written};
 
-use super::respell::BINARY_TYPE;
 use super::{Binder, refuse_if, unsupported};
 use crate::bind::Argument;
 use crate::reply::{Refusal, Result};
-
-const MOST_DIMENSIONS: usize = 6;
 
 impl<'a> Binder<'a> {
     pub(super) fn literal(&mut self, literal: &'a ast::ValueWithSpan) -> Result<Expr> {
@@ -115,54 +111,5 @@ impl<'a> Binder<'a> {
             "Use a plain string, or AS before an alias.",
         )?;
         Ok(Expr::Typed(cast, self.string(value)?))
-    }
-
-    pub(super) fn cast(&mut self, operand: Expr, data_type: &ast::DataType, has_format: bool) -> Result<Expr> {
-        refuse_if(has_format, "FORMAT in a cast", "")?;
-        Ok(Expr::Cast(Box::new(operand), self.cast_type(data_type)?))
-    }
-
-    /// Reads the type back from its text: words, then modifiers and array brackets anywhere among them.
-    pub(super) fn cast_type(&self, data_type: &ast::DataType) -> Result<CastType> {
-        let written = data_type.to_string().to_lowercase();
-        let element = written.trim_end_matches("[]");
-        let (before, rest) = element.split_once('(').unwrap_or((element, ")"));
-        let (modifiers, after) = rest.split_once(')').unwrap_or(("?", ""));
-        let words = format!("{before}{after}");
-        let name = self.grammar.type_name(if words == BINARY_TYPE {
-            "binary"
-        } else {
-            words.strip_prefix("pg_catalog.").unwrap_or(&words)
-        });
-        let modifiers =
-            modifiers.split_terminator(',').map(|number| number.trim().parse().ok()).collect::<Option<Vec<u32>>>();
-        let dimensions = u8::try_from((written.len() - element.len()) / 2)
-            .ok()
-            .filter(|count| usize::from(*count) <= MOST_DIMENSIONS);
-        let listed = name.zip(modifiers).zip(dimensions).map(|((name, modifiers), dimensions)| CastType::Listed {
-            name,
-            modifiers,
-            dimensions,
-        });
-        listed.or_else(|| self.type_of_column(&written)).ok_or_else(|| {
-            unsupported("this type", "Cast to a built-in type, or to the enum of a column in the query.")
-        })
-    }
-
-    fn type_of_column(&self, written: &str) -> Option<CastType> {
-        let plain = |name: &str| name.replace('"', "").to_lowercase();
-        let is_meant =
-            |name: &str| plain(name) == plain(written) || plain(name).ends_with(&format!(".{}", plain(written)));
-        let items = self.scopes.iter().flat_map(|scope| &scope.names.relations).flat_map(|relation| &relation.columns);
-        let mut columns =
-            items.filter_map(|item| if let Expr::Column(column) = &item.expr { Some(column) } else { None });
-        let found = columns.find(|column| {
-            let data_type = &column.column().data_type;
-            self.semantics.has(Construct::CastToUserType)
-                && !column.masked
-                && matches!(data_type.kind, Kind::Enum | Kind::Array | Kind::Text)
-                && is_meant(&data_type.name)
-        });
-        found.cloned().map(CastType::OfColumn)
     }
 }

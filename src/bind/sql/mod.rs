@@ -5,6 +5,7 @@
 mod call;
 mod comparison;
 mod expr;
+mod fixed_columns;
 mod from;
 mod headings;
 mod join;
@@ -17,6 +18,7 @@ mod scope;
 mod select;
 mod table_function;
 mod tokens;
+mod types;
 
 use std::collections::HashSet;
 
@@ -72,7 +74,7 @@ pub fn check_syntax(sql: &str, family: Family, arguments: usize) -> Result<()> {
 
 pub fn view(definition: &str, raw: &Schema) -> Option<Query> {
     let (parsed, text) = parse::parse(definition, family(raw), 0).ok()?;
-    let mut binder = Binder::new(raw, &text, &[]);
+    let mut binder = Binder { is_view: true, ..Binder::new(raw, &text, &[]) };
     let (query, _) = binder.query(&parsed, None).ok()?;
     // An unused window is not in the tree, and could name anything.
     binder.unused_windows.is_empty().then_some(query)
@@ -116,6 +118,7 @@ struct Binder<'a> {
     comparisons: usize,
     /// Where their names stand.
     unused_windows: HashSet<Location>,
+    is_view: bool,
 }
 
 impl<'a> Binder<'a> {
@@ -136,6 +139,7 @@ impl<'a> Binder<'a> {
             named_columns: HashSet::new(),
             comparisons: 0,
             unused_windows: HashSet::new(),
+            is_view: false,
         }
     }
 

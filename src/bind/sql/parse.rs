@@ -75,7 +75,7 @@ pub fn parse(sql: &str, family: Family, arguments: usize) -> Result<(Box<ast::Qu
         Ok(query) => query,
         Err(error) => {
             let refusal = syntax_error(&error, parser.peek_token_ref().span.start);
-            return Err(unreadable_construct(&parser.into_tokens()).unwrap_or(refusal));
+            return Err(unreadable_construct(&parser.into_tokens(), family).unwrap_or(refusal));
         }
     };
     let mut ended = false;
@@ -110,7 +110,7 @@ pub fn not_a_select() -> Refusal {
 }
 
 /// Valid SQL that the parser cannot read, which must not be blamed on a syntax error.
-fn unreadable_construct(tokens: &[TokenWithSpan]) -> Option<Refusal> {
+fn unreadable_construct(tokens: &[TokenWithSpan], family: Family) -> Option<Refusal> {
     tokens.windows(2).find_map(|pair| {
         let [first, second] = [0, 1].map(|at| pair[at].token.to_string().to_ascii_uppercase());
         let is_compound_unit =
@@ -123,6 +123,10 @@ fn unreadable_construct(tokens: &[TokenWithSpan]) -> Option<Refusal> {
             ("SEARCH", "DEPTH" | "BREADTH") | (")", "CYCLE") => {
                 unsupported("SEARCH and CYCLE", "Keep the path in a column.")
             }
+            ("AS", "MATERIALIZED") | ("NOT", "MATERIALIZED") if family != Family::Postgres => {
+                unsupported("MATERIALIZED in this dialect", "Leave it out.")
+            }
+            ("CHARACTER", "SET") => unsupported("CHARACTER SET", "Leave it out, or use CONVERT(x USING utf8mb4)."),
             (_, "!") => unsupported("the ! operator", "Use NOT."),
             _ if is_compound_unit && matches!(pair[0].token, Token::SingleQuotedString(_)) => {
                 unsupported("compound interval units", "Add two intervals.")

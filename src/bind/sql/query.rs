@@ -219,7 +219,7 @@ impl<'a> Binder<'a> {
     fn values(&mut self, values: &'a ast::Values) -> Result<(Body, Columns<'a>)> {
         let ast::Values { explicit_row: _, value_keyword: _, rows } = values;
         self.scopes.push(Scope::default());
-        let rows = rows.iter().map(|row| self.value_list(&row.content)).collect::<Result<Vec<_>>>()?;
+        let rows = rows.iter().map(|row| self.row_items(&row.content, true)).collect::<Result<Vec<_>>>()?;
         self.scopes.pop();
         let width = rows.first().map_or(0, Vec::len);
         if width == 0 || rows.iter().any(|row| row.len() != width) {

@@ -1,8 +1,9 @@
 //! Valid SQL that sqlparser lacks or misreads, respelt as tokens that mean the same and that it does read.
 
 use datagate_core::grammar::Family;
+use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::keywords::Keyword;
-use sqlparser::tokenizer::{Token, TokenWithSpan, Word};
+use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer, Word};
 
 use super::tokens::keyword;
 
@@ -32,7 +33,9 @@ const FOREIGN_KEYWORDS: [Keyword; 17] = [
     Keyword::VIEW,
 ];
 /// Names, unless a parenthesis follows.
-const CALL_KEYWORDS: [Keyword; 8] = [
+const CALL_KEYWORDS: [Keyword; 10] = [
+    Keyword::PIVOT,
+    Keyword::UNPIVOT,
     Keyword::TRIM,
     Keyword::EXTRACT,
     Keyword::POSITION,
@@ -61,6 +64,34 @@ fn has_constraint(tokens: &[TokenWithSpan]) -> bool {
     end.is_some_and(|token| matches!(keyword(token), Keyword::ON | Keyword::USING))
 }
 
+/// Whether an INTERVAL before the token is the start of a value, and not a column's name.
+fn starts_amount(next: &TokenWithSpan) -> bool {
+    matches!(
+        next.token,
+        Token::SingleQuotedString(_)
+            | Token::EscapedStringLiteral(_)
+            | Token::DollarQuotedString(_)
+            | Token::Number(..)
+            | Token::Placeholder(_)
+            | Token::LParen
+    )
+}
+
+/// PostgreSQL ends an operator before its trailing signs, as in `>-1`, unless it holds one of a few characters.
+fn without_signs(operator: &str) -> Option<(usize, Vec<Token>)> {
+    let head = operator.trim_end_matches(['+', '-']);
+    if head.len() == operator.len() || operator.contains(['~', '!', '@', '#', '%', '^', '&', '|', '`', '?']) {
+        return None;
+    }
+    // Two hyphens start a comment. A long run of signs would escape the count of operators.
+    if operator.contains("--") || operator.len() - head.len() > 2 {
+        return None;
+    }
+    let signs = operator[head.len()..].chars().map(|sign| if sign == '+' { Token::Plus } else { Token::Minus });
+    let head = Tokenizer::new(&PostgreSqlDialect {}, head).tokenize().ok()?;
+    Some((1, head.into_iter().chain(signs).collect()))
+}
+
 /// How many tokens to replace, starting with the word, and with what.
 fn replacement(
     word: &Word,
@@ -73,6 +104,7 @@ fn replacement(
     let (previous_word, next_word) =
         (previous.map_or(Keyword::NoKeyword, keyword), next.map_or(Keyword::NoKeyword, keyword));
     let one = |token: Token| Some((1, vec![token]));
+    let as_name = || one(Token::Word(Word { keyword: Keyword::NoKeyword, ..word.clone() }));
     let is_call = is(next, &Token::LParen);
     let is_foreign_join =
         next_word == Keyword::JOIN && matches!(word.keyword, Keyword::SEMI | Keyword::ANTI | Keyword::ASOF);
@@ -85,9 +117,16 @@ fn replacement(
             if (FOREIGN_KEYWORDS.contains(&found) && !is_foreign_syntax)
                 || (CALL_KEYWORDS.contains(&found) && !is_call) =>
         {
-            one(Token::Word(Word { keyword: Keyword::NoKeyword, ..word.clone() }))
+            as_name()
         }
         _ if is(previous, &Token::Period) => None,
+        (Family::Postgres | Family::Sqlite, Keyword::INTERVAL)
+            if !is(previous, &Token::DoubleColon)
+                && previous_word != Keyword::AS
+                && !next.is_some_and(starts_amount) =>
+        {
+            as_name()
+        }
         (Family::Mysql, Keyword::BINARY) if previous_word == Keyword::AS && is(next, &Token::RParen) => {
             one(Token::make_word(BINARY_TYPE, None))
         }
@@ -151,6 +190,7 @@ pub fn respell(tokens: &mut Vec<TokenWithSpan>, family: Family) {
             Token::Word(word) if word.quote_style.is_none() => {
                 replacement(word, &tokens[..at], &tokens[at + 1..], family)
             }
+            Token::CustomBinaryOperator(operator) if family == Family::Postgres => without_signs(operator),
             _ => None,
         };
         let Some((length, replacement)) = found else {

@@ -84,13 +84,17 @@ impl<'a> Binder<'a> {
                 Distinct::On(keys.iter().map(|key| self.order_key(key)).collect::<Result<_>>()?)
             }
         };
-        let order_by = order_by.iter().map(|key| self.ordering(key, Self::order_key)).collect::<Result<_>>()?;
+        let mut order_by: Vec<_> =
+            order_by.iter().map(|key| self.ordering(key, Self::order_key)).collect::<Result<_>>()?;
         let outputs = self.scopes.pop().map(|scope| scope.outputs).unwrap_or_default();
         let split = |NamedOutput { item, field, .. }| {
             (Output { expr: item.expr, field }, Item { expr: Expr::Alias(field), in_star: true, ..item })
         };
         let columns;
         (bound.outputs, columns) = outputs.into_iter().map(split).unzip();
+        if self.semantics.groups.literals_fix_columns {
+            super::fixed_columns::keep_literals(&mut bound, &mut order_by);
+        }
         Ok((Query { order_by, ..bound.into() }, columns))
     }
 
@@ -226,9 +230,10 @@ impl<'a> Binder<'a> {
     fn group_key(&mut self, key: &'a ast::Expr) -> Result<Expr> {
         match unwrapped(key) {
             ast::Expr::Rollup(sets) => self.group_sets(List::Rollup, sets),
-            ast::Expr::Function(call) if call.name.to_string().eq_ignore_ascii_case("rollup") => {
-                Err(unsupported("ROLLUP (...)", "On MySQL and MariaDB, write GROUP BY a, b WITH ROLLUP."))
-            }
+            ast::Expr::Function(call) if call.name.to_string().eq_ignore_ascii_case("rollup") => Err(unsupported(
+                "ROLLUP (...) in this place",
+                "List its sets. MySQL and MariaDB take GROUP BY a, b WITH ROLLUP.",
+            )),
             ast::Expr::Cube(sets) => self.group_sets(List::Cube, sets),
             ast::Expr::GroupingSets(sets) => self.group_sets(List::GroupingSets, sets),
             ast::Expr::Tuple(keys) if self.semantics.has(Construct::GroupingTuple) => {

@@ -108,13 +108,13 @@ impl<'a> Binder<'a> {
                     r#type,
                     path,
                     exists: false,
-                    on_empty: None,
-                    on_error: None,
+                    on_empty: None | Some(ast::JsonTableColumnErrorHandling::Null),
+                    on_error: None | Some(ast::JsonTableColumnErrorHandling::Null),
                 }) => (name, Some((self.cast_type(r#type)?, self.string(path)?))),
                 _ => {
                     return Err(unsupported(
-                        "NESTED, EXISTS, ON EMPTY and ON ERROR in JSON_TABLE",
-                        "Join a second JSON_TABLE.",
+                        "NESTED, EXISTS, DEFAULT and ERROR in JSON_TABLE",
+                        "Join a second JSON_TABLE, or use COALESCE.",
                     ));
                 }
             };

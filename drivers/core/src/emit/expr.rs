@@ -141,15 +141,16 @@ impl<'q> Writer<'q> {
 
     pub fn cast_type(&mut self, cast: &CastType) {
         match cast {
-            CastType::Listed { name, modifiers, dimensions } => {
+            CastType::Listed { name, modifiers, .. } => {
                 self.words(name);
                 self.words_if(!modifiers.is_empty(), "(");
                 self.separated(modifiers, ", ", |writer, modifier| writer.number(*modifier));
                 self.words_if(!modifiers.is_empty(), ")");
-                (0..*dimensions).for_each(|_| self.words("[]"));
             }
-            CastType::OfColumn(reference) => self.catalog_type(&reference.column().data_type),
+            CastType::OfColumn { data_type, .. } => self.catalog_type(data_type),
         }
+        let (CastType::Listed { dimensions, .. } | CastType::OfColumn { dimensions, .. }) = cast;
+        (0..*dimensions).for_each(|_| self.words("[]"));
     }
 
     /// The test keeps the record NULL on the empty side of an outer join, as the source's own row would be.

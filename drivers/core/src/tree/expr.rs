@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Field, Ordering, Query, SourceId};
-use crate::catalog::{Column, Kind, Table};
+use crate::catalog::{Column, DataType, Kind, Table};
 use crate::dialect::Idiom;
 use crate::grammar::Function;
 
@@ -211,8 +211,11 @@ pub enum CastType {
         modifiers: Vec<u32>,
         dimensions: u8,
     },
-    /// The type of a visible column, such as an enum.
-    OfColumn(ColumnRef),
+    /// The type of a visible column, such as an enum, or an array of it.
+    OfColumn {
+        data_type: Arc<DataType>,
+        dimensions: u8,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
