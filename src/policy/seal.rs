@@ -1,7 +1,7 @@
 //! The last step before a driver: completing the guards of a bound query. Nothing else can be run.
 
 use datagate_core::dialect::Dialect;
-use datagate_core::tree::{Query, TableRef, Visitor};
+use datagate_core::tree::{Guarded, Query, TableRef, Visitor};
 
 use super::{Usage, fence, groups};
 
@@ -34,7 +34,7 @@ impl Sealed {
     }
 }
 
-/// Has each guard pass on the columns that are read from it.
+/// Has each guard pass on the columns that are read from it, and drops one that is left with nothing to do.
 struct PassedColumns<'u>(&'u Usage);
 
 impl Visitor for PassedColumns<'_> {
@@ -43,5 +43,8 @@ impl Visitor for PassedColumns<'_> {
             let read = self.0.columns.iter().filter(|column| column.source == table.id);
             guarded.columns = read.map(|column| column.position).collect();
         }
+        table.guard.take_if(|Guarded { guard, columns, .. }| {
+            guard.row_filter.is_none() && columns.iter().all(|position| guard.mask(*position).is_none())
+        });
     }
 }

@@ -195,6 +195,14 @@ fn an_account_with_select_on_some_columns_sees_those() {
         assert_refused(&gateway.sql("SELECT email FROM customers"), "policy_denied");
         assert_refused(&gateway.sql("SELECT * FROM stores"), "policy_denied");
         assert!(gateway.call("describe_table", json!({ "table": "customers" }))["columns"].is_array());
+        database.run(
+            "CREATE TABLE pairs (n integer, zed integer, twice integer GENERATED ALWAYS AS (zed * 2) STORED,
+               PRIMARY KEY (n, zed), CHECK (zed > n));
+             CREATE INDEX by_both ON pairs (zed, n); GRANT SELECT (n, twice) ON pairs TO partial",
+        );
+        let described = Gateway::on(&url, OPEN).text("describe_table", json!({ "table": "pairs" }));
+        assert_holds(&described, r#""name":"n""#);
+        assert!(!["zed", "twice", "by_both", "primary_key"].iter().any(|word| described.contains(word)), "{described}");
         assert!(!Launch::on(&url, OPEN).args(&["check"]).finish().1.contains("can write"));
         assert_holds(&Launch::on(&database.url, OPEN).args(&["check"]).finish().1, "can write");
     }

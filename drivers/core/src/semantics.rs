@@ -87,8 +87,8 @@ pub struct GroupRules {
     pub outputs_settle_keys: bool,
     /// HAVING knows a computed key only by its alias. Elsewhere it takes the expression.
     pub having_needs_alias: bool,
-    /// A column that a merged subquery computes can be wrong when it is read after grouping.
-    pub misreads_merged_keys: bool,
+    /// A column of a subquery that the planner has merged can be wrong when it is read after grouping, or in a window.
+    pub misreads_merged_subqueries: bool,
     /// A column that a condition fixes to a literal can be read without being a key.
     pub literals_fix_columns: bool,
     /// The one JSON type that has equality.

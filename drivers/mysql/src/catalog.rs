@@ -5,9 +5,12 @@ use std::sync::Arc;
 
 use datagate_core::catalog::{Catalog, Column, DataType, DataTypes, ForeignKey, Kind, Name, Scope, Table, TableKind};
 use datagate_core::error::Result;
+use mysql_async::Row;
+use mysql_async::prelude::Queryable;
 
 use crate::connect::MysqlSession;
 use crate::definition::{columns_named, quoted};
+use crate::errors::classify;
 use crate::session::{Fields, SYSTEM_SCHEMAS, in_user_schemas, literal};
 
 const PRIMARY: &str = "PRIMARY";
@@ -65,13 +68,11 @@ const KEYS: Step = Step {
         None => draft.has_unique_index = true,
     },
 };
-/// Unlike the keys, this shows the expressions in a unique index.
+/// Unlike the keys, this shows the expressions in a unique index, and the columns of it that the account may not read.
 const UNIQUE_INDEXES: Step = Step {
     view: "statistics",
     columns: "index_name, seq_in_index, column_name, non_unique",
-    take: |draft, row, _| {
-        draft.unique_parts.extend((row.text(5) == "0" && row.text(2) != PRIMARY).then(|| KeyPart::of(row)))
-    },
+    take: |draft, row, _| draft.unique_parts.extend((row.text(5) == "0").then(|| KeyPart::of(row))),
 };
 const VIEWS: Step = Step {
     view: "views",
@@ -119,11 +120,9 @@ pub async fn read(session: &mut MysqlSession, scope: &Scope) -> Result<Catalog> 
     let any = |holds: fn(&Draft) -> bool| reader.drafts.values().any(holds);
     let could_be_json = session.is_mariadb
         && any(|draft| draft.columns.iter().any(|(_, column, _)| column.data_type.name == "longtext"));
-    let further = [
-        (any(|draft| draft.has_unique_index), UNIQUE_INDEXES),
-        (any(|draft| draft.table.kind.is_view()), VIEWS),
-        (could_be_json, CHECKS),
-    ];
+    let needs_indexes = any(|draft| draft.has_unique_index) || may_see_part_of_a_key(session).await?;
+    let further =
+        [(needs_indexes, UNIQUE_INDEXES), (any(|draft| draft.table.kind.is_view()), VIEWS), (could_be_json, CHECKS)];
     reader
         .run(
             session,
@@ -138,6 +137,18 @@ pub async fn read(session: &mut MysqlSession, scope: &Scope) -> Result<Catalog> 
         .map(|draft| Arc::new(draft.finish(&mut types)))
         .collect();
     Ok(Catalog { dialect: session.dialect, default_schema: session.database.clone(), search_path: vec![], tables })
+}
+
+/// Of a key, MySQL lists just the columns that are granted, which need not be unique by themselves.
+async fn may_see_part_of_a_key(session: &mut MysqlSession) -> Result<bool> {
+    if session.is_mariadb {
+        return Ok(false);
+    }
+    match session.connection.query::<Row, _>("SHOW GRANTS").await {
+        Ok(grants) => Ok(grants.iter().any(|grant| Fields(grant).text(0).contains("SELECT ("))),
+        Err(mysql_async::Error::Server(_)) => Ok(true),
+        Err(error) => Err(classify(error)),
+    }
 }
 
 fn column(row: Fields<'_>, types: &mut DataTypes) -> Column {
@@ -202,6 +213,7 @@ impl Draft {
             }
         }
         self.unique_parts.sort();
+        self.unique_parts.dedup();
         for parts in self.unique_parts.chunk_by(|one, next| one.key == next.key) {
             let Some(key) = table.positions(parts.iter().map(|part| part.column.as_str())) else { continue };
             if parts[0].key == PRIMARY {

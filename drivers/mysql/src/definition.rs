@@ -1,6 +1,6 @@
 //! Reading names and values out of the SQL that information_schema gives.
 
-use datagate_core::catalog::Table;
+use datagate_core::catalog::{Column, Table};
 
 /// The text between quotes, a doubled quote standing for one, for each of the quote characters in `text`.
 pub fn quoted(text: &str, wanted: char) -> Vec<String> {
@@ -19,7 +19,7 @@ pub fn quoted(text: &str, wanted: char) -> Vec<String> {
     found
 }
 
-/// The columns whose names stand in an expression, or all of them if one of its names cannot be read.
+/// The columns whose names stand in an expression. A column that the account may not read is unknown.
 ///
 /// MySQL escapes an expression's quotes a second time, which defeats a lexer, so whatever stands between backticks
 /// counts. It also encodes names as UTF-8 twice.
@@ -35,8 +35,7 @@ pub fn columns_named(expression: &str, table: &Table) -> Vec<usize> {
             .flatten()
             .filter_map(|name| position(name))
             .collect();
-        (!found.is_empty()).then_some(found)
+        if found.is_empty() { vec![Column::UNKNOWN_INPUT] } else { found }
     };
-    let named: Option<Vec<_>> = expression.replace("``", "\0").split('`').skip(1).step_by(2).map(resolve).collect();
-    named.map_or_else(|| (0..table.columns.len()).collect(), |named| named.concat())
+    expression.replace("``", "\0").split('`').skip(1).step_by(2).flat_map(resolve).collect()
 }

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use datagate_core::catalog::{Constraint, ConstraintKind, Definition, Details, Name, Object, ObjectKind, Table};
+use datagate_core::catalog::{
+    Column, Constraint, ConstraintKind, Definition, Details, Name, Object, ObjectKind, Table,
+};
 use datagate_core::driver::Wanted;
 use datagate_core::error::Result;
 
@@ -15,8 +17,10 @@ fn describe(text: String, table: &Table) -> Definition {
     if let Some([schema, name]) = text.strip_prefix("nextval(").map(|rest| quoted(rest, '`')).as_deref() {
         return Definition { objects: vec![Name::new(schema, name)], columns: vec![], text };
     }
-    let columns =
-        columns_named(&text, table).into_iter().map(|position| table.columns[position].name.to_string()).collect();
+    // No column has an empty name, so the policy withholds a definition that names an unknown one.
+    let name =
+        |position| table.columns.get(position).map_or_else(String::new, |column: &Column| column.name.to_string());
+    let columns = columns_named(&text, table).into_iter().map(name).collect();
     Definition { text, columns, objects: vec![] }
 }
 

@@ -27,7 +27,7 @@ pub const MYSQL: Semantics = Semantics {
         key_stands_for_row: false,
         outputs_settle_keys: true,
         having_needs_alias: true,
-        misreads_merged_keys: true,
+        misreads_merged_subqueries: true,
         literals_fix_columns: true,
         comparable_json_type: None,
         without_extremes: &[],

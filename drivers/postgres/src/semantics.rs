@@ -28,7 +28,7 @@ pub static SEMANTICS: Semantics = Semantics {
         key_stands_for_row: true,
         outputs_settle_keys: false,
         having_needs_alias: false,
-        misreads_merged_keys: false,
+        misreads_merged_subqueries: false,
         literals_fix_columns: false,
         comparable_json_type: Some("jsonb"),
         without_extremes: &[Kind::Uuid, Kind::Boolean],

@@ -5,8 +5,8 @@
 //! can fail and the fences come down, or they all stay and the conditions that cannot fail are copied inside.
 
 mod copy;
-mod grouped_masks;
 mod hazards;
+mod merging;
 mod safe_tests;
 
 use datagate_core::semantics::GroupRules;
@@ -16,24 +16,23 @@ use datagate_core::tree::{Query, TableRef, Visitor};
 pub fn settle(query: &mut Query, has_row_filter: bool, rules: &GroupRules) {
     let mut fences = Fences {
         around_filters: has_row_filter && hazards::can_fail(query),
-        around_masks: rules.misreads_merged_keys && grouped_masks::are_read_late(query),
+        around_all: rules.misreads_merged_subqueries && merging::is_unsafe(query),
     };
     fences.query(query);
-    if fences.around_filters || fences.around_masks {
+    if fences.around_filters || fences.around_all {
         copy::Copier.query(query);
     }
 }
 
 struct Fences {
     around_filters: bool,
-    around_masks: bool,
+    around_all: bool,
 }
 
 impl Visitor for Fences {
     fn table(&mut self, table: &mut TableRef) {
-        let Some(guarded) = &mut table.guard else { return };
-        let passes_mask = || guarded.columns.iter().any(|position| guarded.guard.mask(*position).is_some());
-        guarded.fenced =
-            (self.around_filters && guarded.guard.row_filter.is_some()) || (self.around_masks && passes_mask());
+        if let Some(guarded) = &mut table.guard {
+            guarded.fenced = self.around_all || (self.around_filters && guarded.guard.row_filter.is_some());
+        }
     }
 }
