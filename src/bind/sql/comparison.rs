@@ -74,8 +74,11 @@ impl<'a> Binder<'a> {
     fn adapt(&mut self, operand: &Expr, values: &mut [Expr]) -> Result<()> {
         let kind = kind_of(operand);
         let has_own_literals = || {
-            let own = self.semantics.values.type_with_own_literals;
-            matches!((operand, own), (Expr::Column(column), Some(name)) if column.column().data_type.name.starts_with(name))
+            let Expr::Column(column) = operand else { return false };
+            self.semantics
+                .values
+                .type_with_own_literals
+                .is_some_and(|name| column.column().data_type.name.starts_with(name))
         };
         let can_bind = |value: &Expr| match (kind, value) {
             (Some(kind), Expr::Literal(Value::Integer(_))) => kind.is_number() && !has_own_literals(),

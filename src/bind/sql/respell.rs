@@ -183,22 +183,20 @@ fn replacement(
     }
 }
 
-pub fn respell(tokens: &mut Vec<TokenWithSpan>, family: Family) {
-    let mut at = 0;
-    while let Some(current) = tokens.get(at) {
+pub fn respell(tokens: Vec<TokenWithSpan>, family: Family) -> Vec<TokenWithSpan> {
+    let (mut done, mut rest) = (Vec::with_capacity(tokens.len()), tokens.into_iter());
+    while let Some(current) = rest.next() {
         let found = match &current.token {
-            Token::Word(word) if word.quote_style.is_none() => {
-                replacement(word, &tokens[..at], &tokens[at + 1..], family)
-            }
+            Token::Word(word) if word.quote_style.is_none() => replacement(word, &done, rest.as_slice(), family),
             Token::CustomBinaryOperator(operator) if family == Family::Postgres => without_signs(operator),
             _ => None,
         };
         let Some((length, replacement)) = found else {
-            at += 1;
+            done.push(current);
             continue;
         };
-        let (span, added) = (current.span.union(&tokens[at + length - 1].span), replacement.len());
-        tokens.splice(at..at + length, replacement.into_iter().map(|token| TokenWithSpan::new(token, span)));
-        at += added;
+        let span = rest.by_ref().take(length - 1).fold(current.span, |span, token| span.union(&token.span));
+        done.extend(replacement.into_iter().map(|token| TokenWithSpan::new(token, span)));
     }
+    done
 }

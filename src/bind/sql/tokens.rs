@@ -64,7 +64,7 @@ pub fn prepare(mut tokens: Vec<TokenWithSpan>, family: Family, arguments: usize)
             .hint("Split it, or use IN for a long list.")
             .at("sql"));
     }
-    super::respell::respell(&mut tokens, family);
+    let mut tokens = super::respell::respell(tokens, family);
     let (mut highest, mut used) = (0, vec![false; arguments]);
     for at in 0..tokens.len() {
         let here = || place(tokens[at].span.start);
