@@ -41,10 +41,8 @@ impl Completion<'_> {
             .chain(&mut select.having)
             .chain(order_by.iter_mut().map(|ordering| &mut ordering.key))
             .for_each(|expr| bare.expr(expr));
-        let keys =
-            select.group_by.iter().map(|key| if let Expr::Ordinal(at) = key { &select.outputs[*at].expr } else { key });
         let grouped: Vec<_> =
-            keys.filter_map(|key| if let Expr::Column(key) = key { Some(key) } else { None }).collect();
+            select.group_keys().filter_map(|key| if let Expr::Column(key) = key { Some(key) } else { None }).collect();
         let is_guarded = |column: &ColumnRef| {
             self.usage.tables.iter().any(|table| table.id == column.source && table.guard.is_some())
         };

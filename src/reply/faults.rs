@@ -55,10 +55,13 @@ impl From<Error> for Refusal {
             Fault::Other => (InternalError, "The database could not answer."),
         };
         let refusal = Self::new(code, message).because(error.detail);
-        match error.fault {
-            Fault::SchemaChanged => refusal.missed(Missed::AtTheEngine),
-            Fault::Unavailable => refusal.hint("If this lasts, the operator can run `datagate check` for the cause."),
-            _ => error.advice.into_iter().fold(refusal, Refusal::hint),
+        match (error.fault, error.advice) {
+            (Fault::SchemaChanged, _) => refusal.missed(Missed::AtTheEngine),
+            (Fault::Unavailable, _) => {
+                refusal.hint("If this lasts, the operator can run `datagate check` for the cause.")
+            }
+            (_, Some(advice)) => refusal.hint(advice),
+            (_, None) => refusal,
         }
     }
 }

@@ -4,8 +4,7 @@ use datagate_core::tree::{Expr, Ordering, Select, Value, Visitor};
 
 /// Where the query reads a column that is no key, the literals of its conditions are written out after all.
 pub fn keep_literals(select: &mut Select, order_by: &mut [Ordering]) {
-    let meant = |key: &Expr| if let Expr::Ordinal(at) = key { select.outputs[*at].expr.clone() } else { key.clone() };
-    let keys: Vec<_> = select.group_by.iter().map(meant).collect();
+    let keys: Vec<_> = select.group_keys().cloned().collect();
     let mut reads = Reads { keys: &keys, is_grouped: !keys.is_empty(), outside_keys: false };
     let outputs = select.outputs.iter_mut().map(|output| &mut output.expr);
     let late = outputs.chain(&mut select.having).chain(order_by.iter_mut().map(|ordering| &mut ordering.key));

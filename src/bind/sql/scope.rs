@@ -269,7 +269,10 @@ impl<'a> Binder<'a> {
             _ => vec![self.relation(qualifier)?.ok_or_else(Self::unknown_relation)?],
         };
         let refusal = self.missing_column(&name, &relations);
-        let is_meant = |output: &ast::SelectItem| matches!(output, ast::SelectItem::ExprWithAlias { alias, .. } if self.same(&self.fold(alias), &name));
+        let is_meant = |output: &ast::SelectItem| match output {
+            ast::SelectItem::ExprWithAlias { alias, .. } => self.same(&self.fold(alias), &name),
+            _ => false,
+        };
         if qualifier.is_empty() && self.scopes.iter().flat_map(|scope| scope.projection).any(is_meant) {
             return Err(refusal.hint("An output's alias is not known here. Repeat its expression, or use a subquery."));
         }

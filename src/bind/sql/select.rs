@@ -211,9 +211,11 @@ impl<'a> Binder<'a> {
         self.scope().clause = Clause::GroupBy;
         bound.group_by = self.group_keys(keys)?;
         let scope = self.scope();
-        let meant =
-            |key: &Expr| if let Expr::Ordinal(at) = key { scope.outputs[*at].item.expr.clone() } else { key.clone() };
-        scope.grouped = bound.group_by.iter().map(meant).filter(Expr::is_bare_column).collect();
+        let keys = bound
+            .group_by
+            .iter()
+            .map(|key| if let Expr::Ordinal(at) = key { &scope.outputs[*at].item.expr } else { key });
+        scope.grouped = keys.filter(|key| key.is_bare_column()).cloned().collect();
         Ok(())
     }
 

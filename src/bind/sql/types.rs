@@ -64,7 +64,7 @@ impl Binder<'_> {
             _ => None,
         });
         // A view is bound against hidden tables too, which must not decide whether it is exposed.
-        let elsewhere = || self.schema.tables.enum_named(&written).filter(|_| !self.is_view);
+        let elsewhere = || if self.is_view { None } else { self.schema.tables.enum_named(&written) };
         in_query.find(is_meant).or_else(elsewhere).cloned()
     }
 }

@@ -5,6 +5,7 @@
 mod expr;
 mod visit;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use expr::*;
@@ -95,6 +96,16 @@ pub struct Select {
     pub group_by: Vec<Expr>,
     pub with_rollup: bool,
     pub having: Option<Expr>,
+}
+
+impl Select {
+    /// What it is grouped by, in no order. An output that positions name comes once, however often they do.
+    pub fn group_keys(&self) -> impl Iterator<Item = &Expr> {
+        let position = |key: &Expr| if let Expr::Ordinal(at) = key { Some(*at) } else { None };
+        let named: BTreeSet<usize> = self.group_by.iter().filter_map(position).collect();
+        let outputs = named.into_iter().map(|at| &self.outputs[at].expr);
+        outputs.chain(self.group_by.iter().filter(move |key| position(key).is_none()))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
