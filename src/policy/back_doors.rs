@@ -2,12 +2,16 @@
 
 use datagate_core::catalog::TableKind;
 
-use super::Tables;
 use super::expose::Draft;
 use super::pattern::same_ignoring_case;
+use super::{Finding, Tables};
 
 /// Whether the rules keep something of `guarded` back that `open` would show, were its data in both.
 fn withholds_more(guarded: &Draft<'_>, open: &Draft<'_>) -> bool {
+    guarded.is_denied || !guarded.rules.row_filter.is_empty() || withholds_a_column(guarded, open)
+}
+
+fn withholds_a_column(guarded: &Draft<'_>, open: &Draft<'_>) -> bool {
     let hides = |name: &str| {
         let mut columns = guarded.table.columns.iter().enumerate();
         columns.any(|(position, column)| {
@@ -21,10 +25,19 @@ fn withholds_more(guarded: &Draft<'_>, open: &Draft<'_>) -> bool {
             hides(name) && twin.is_none_or(|twin| twin.mask != shown.mask || twin.operators != shown.operators)
         })
     };
-    guarded.is_denied || !guarded.rules.row_filter.is_empty() || (0..open.columns.len()).any(differs)
+    (0..open.columns.len()).any(differs)
 }
 
-pub fn close(drafts: &mut [Draft<'_>], raw: &Tables) {
+/// A parent and its child show the same rows, and each is under its own rules alone.
+fn bypass(guarded: &Draft<'_>, open: &Draft<'_>, raw: &Tables) -> Option<Finding> {
+    let lacks_filter = !guarded.rules.row_filter.is_empty() && open.rules.row_filter.is_empty();
+    (open.is_named && open.hidden_because.is_none() && (lacks_filter || withholds_a_column(guarded, open))).then(|| {
+        let [open, guarded] = [open, guarded].map(|draft| raw.label(&draft.table.name));
+        Finding::warning(format!("{open} shows rows of {guarded} without its rules; repeat them for {open}"))
+    })
+}
+
+pub fn close(drafts: &mut [Draft<'_>], raw: &Tables, findings: &mut Vec<Finding>) {
     let mut closed = vec![];
     let mut is_parent = vec![false; drafts.len()];
     for (at, draft) in drafts.iter().enumerate() {
@@ -36,6 +49,8 @@ pub fn close(drafts: &mut [Draft<'_>], raw: &Tables) {
                 withholds_more(draft, &drafts[ancestor])
                     .then_some((ancestor, "it is the parent of a restricted table")),
             );
+            findings.extend(bypass(draft, &drafts[ancestor], raw));
+            findings.extend(bypass(&drafts[ancestor], draft, raw));
             ancestors.extend(parents(ancestor));
         }
         if draft.is_denied

@@ -82,7 +82,7 @@ impl Exposure {
         for (at, draft) in drafts.iter_mut().enumerate() {
             row_filters.extend(restrict(draft, at, &raw, &mut findings).map(|filter| (at, filter)));
         }
-        back_doors::close(&mut drafts, &raw.tables);
+        back_doors::close(&mut drafts, &raw.tables, &mut findings);
         views::judge(&mut drafts, &raw, &mut findings);
         back_doors::close_mirrors(&mut drafts, &raw.tables);
         if let Some((key, pattern)) = unmatched_restriction(&raw.tables, rules) {

@@ -124,6 +124,27 @@ fn check_explains_warns_and_fails_on_a_broken_policy() {
 }
 
 #[test]
+fn check_warns_of_a_named_partition_or_parent_that_lacks_the_others_rules() {
+    let database = Database::new(
+        Engine::Postgres,
+        "CREATE TABLE events (id int, email text) PARTITION BY RANGE (id);
+         CREATE TABLE early PARTITION OF events FOR VALUES FROM (0) TO (9)",
+    );
+    let (mask, filter) = ("mask = { email = 'email' }", "row_filter = [{ column = 'id', operator = '=', value = 1 }]");
+    for (parent, partition, expected) in [
+        (mask, "", Some("early shows rows of events without its rules")),
+        ("", filter, Some("events shows rows of early without its rules")),
+        (mask, mask, None),
+        (filter, filter, None),
+    ] {
+        let policy = format!("[policy.tables.events]\n{parent}\n[policy.tables.early]\n{partition}");
+        let (code, output) = Launch::on(&database.url, &policy).args(&["check"]).finish();
+        assert_eq!((code, output.contains("without its rules")), (0, expected.is_some()), "{output}");
+        assert_holds(&output, expected.unwrap_or_default());
+    }
+}
+
+#[test]
 fn check_has_the_engine_plan_saved_queries_and_names_what_the_account_can_write() {
     for engine in Engine::direct() {
         let database = Database::new(engine, SHOP);

@@ -123,6 +123,15 @@ fn a_flood_from_a_client_that_has_stopped_reading_is_held_back_and_then_answered
 }
 
 #[test]
+fn a_repeated_group_position_does_not_copy_its_output() {
+    let database = Database::new(Engine::Mysql, "CREATE TABLE t (n integer); INSERT INTO t VALUES (1)");
+    let mut gateway = Gateway::on(&database.url, OPEN);
+    let sql = format!("SELECT n IN ({}) FROM t GROUP BY {}", ["1"; 3000].join(","), ["1"; 3000].join(","));
+    assert_eq!(gateway.rows(&sql), json!([[1]]));
+    assert_bounded(&gateway);
+}
+
+#[test]
 fn a_small_query_that_unfolds_is_refused() {
     let database = Database::new(Engine::Sqlite, "CREATE TABLE t (n integer)");
     let mut gateway = Gateway::on(&database.url, OPEN);
