@@ -2,7 +2,10 @@
 
 pub mod input;
 #[cfg(feature = "sql")]
-pub mod sql;
+mod sql;
+#[cfg(not(feature = "sql"))]
+#[path = "without_sql.rs"]
+mod sql;
 pub mod structured;
 pub mod values;
 
@@ -11,6 +14,8 @@ use datagate_core::tree::{Expr, Field, Query, SourceId, Value};
 
 use crate::policy::{Limits, Parameter, ParameterType, SavedQuery, Schema};
 use crate::reply::{Heading, Page, Refusal, Result};
+use sql::statement;
+pub use sql::{Statement, parse, view};
 
 /// A query, and how its rows are to be presented.
 pub struct Bound {
@@ -71,24 +76,10 @@ pub fn sample_values(saved: &SavedQuery) -> Vec<Argument> {
     saved.parameters.iter().map(sample).collect()
 }
 
+pub fn query(sql: &str, arguments: &[Argument], schema: &Schema) -> Result<Bound> {
+    statement(&parse(sql, schema.family(), arguments.len())?, arguments, schema)
+}
+
 pub fn saved(saved: &SavedQuery, arguments: &[Argument], schema: &Schema) -> Result<Bound> {
-    query(&saved.sql, arguments, schema)
-}
-
-#[cfg(feature = "sql")]
-pub use sql::{check_syntax, query, view};
-
-#[cfg(not(feature = "sql"))]
-pub fn query(_: &str, _: &[Argument], _: &Schema) -> Result<Bound> {
-    Err(Refusal::denied("This build has no SQL front end."))
-}
-
-#[cfg(not(feature = "sql"))]
-pub fn check_syntax(_: &str, _: datagate_core::grammar::Family, _: usize) -> Result<()> {
-    Err(Refusal::denied("This build has no SQL front end."))
-}
-
-#[cfg(not(feature = "sql"))]
-pub fn view(_: &str, _: &Schema) -> Option<Query> {
-    None
+    statement(&saved.statement, arguments, schema)
 }

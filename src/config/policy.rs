@@ -15,6 +15,7 @@ use crate::bind::structured::{Filter, Operator};
 use crate::policy::{ColumnPattern, Limits, Mask, Rules, SavedQuery, TablePattern, TableRules};
 use crate::{bind, tools};
 
+const NO_TABLES: &str = "Redis has no tables; use allow_keys and deny_keys";
 const LONGEST_TIMEOUT_SECS: f64 = 86_400.0;
 
 pub(super) struct Compiler<'c> {
@@ -86,7 +87,7 @@ impl Compiler<'_> {
                 return Err(document.error(rule, "key rules are for Redis; this datasource has tables"));
             }
             (None, Some(rule), _) => {
-                return Err(document.error(rule, "Redis has no tables; use allow_keys and deny_keys"));
+                return Err(document.error(rule, NO_TABLES));
             }
             _ => {}
         }
@@ -225,12 +226,12 @@ impl Compiler<'_> {
                 () => Ok(()),
             }
         })?;
-        datasource
-            .engine
-            .family()
-            .map(|family| self.document.at(&entry.sql, |sql| bind::check_syntax(sql, family, entry.params.len())))
-            .transpose()?;
-        let (name, sql) = (name.get_ref().clone(), entry.sql.get_ref().clone());
-        Ok(Arc::new(SavedQuery { name, description: entry.description.clone(), sql, parameters: entry.params.clone() }))
+        let family = datasource.engine.family().ok_or_else(|| self.document.error(name.span(), NO_TABLES))?;
+        Ok(Arc::new(SavedQuery {
+            name: name.get_ref().clone(),
+            description: entry.description.clone(),
+            statement: self.document.at(&entry.sql, |sql| bind::parse(sql, family, entry.params.len()))?,
+            parameters: entry.params.clone(),
+        }))
     }
 }

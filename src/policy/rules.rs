@@ -8,6 +8,7 @@ use datagate_core::driver::Bounds;
 use serde::Deserialize;
 
 use super::{ColumnPattern, KeyPattern, Mask, TablePattern};
+use crate::bind::Statement;
 use crate::bind::structured::{Filter, Operator};
 
 /// A caller's values for the `var` of row filters.
@@ -114,7 +115,7 @@ pub enum Overflow {
 pub struct SavedQuery {
     pub name: String,
     pub description: String,
-    pub sql: String,
+    pub statement: Statement,
     pub parameters: Vec<Parameter>,
 }
 

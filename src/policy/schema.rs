@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use datagate_core::catalog::{Catalog, Column, DataType, Kind, Name, Table};
 use datagate_core::dialect::Dialect;
+use datagate_core::grammar::Family;
 use datagate_core::semantics::Semantics;
 use datagate_core::tree::{ColumnRef, Expr, Guard, Guarded, Source, SourceId, TableRef};
 
@@ -267,6 +268,10 @@ pub struct Schema {
 impl Schema {
     pub fn semantics(&self) -> &'static Semantics {
         self.tables.dialect.semantics()
+    }
+
+    pub fn family(&self) -> Family {
+        self.tables.dialect.grammar().family
     }
 
     pub fn table(&self, at: usize) -> &ExposedTable {

@@ -12,6 +12,7 @@ use crate::{header, medians};
 /// Stands for the key in a call's arguments. A new key is drawn for each call.
 const KEY: &str = "@key";
 const LAST: &str = "@last";
+const JOIN: &str = "SELECT c.name, count(*), round(sum(o.total), 1) FROM orders f JOIN customers c ON c.id = f.customer_id JOIN orders o ON o.customer_id = c.id WHERE f.id = ? GROUP BY c.name";
 
 struct Workload {
     name: &'static str,
@@ -124,11 +125,8 @@ fn workloads(engine: Engine) -> Vec<Workload> {
             1,
         ),
         as_sql("query, 1 row", "query", "SELECT * FROM orders WHERE id = ?"),
-        as_sql(
-            "query, join",
-            "query",
-            "SELECT c.name, count(*), round(sum(o.total), 1) FROM orders f JOIN customers c ON c.id = f.customer_id JOIN orders o ON o.customer_id = c.id WHERE f.id = ? GROUP BY c.name",
-        ),
+        as_sql("query, join", "query", JOIN),
+        workload("saved query, join", "spent", json!({ "order": KEY }), JOIN, 1),
         as_sql("query, 6 KiB of SQL", "query", &long(6_400)),
         as_sql("query, 64 KiB of SQL", "query", &long(64_000)),
         as_sql("explain", "explain", "SELECT * FROM orders WHERE id = ?"),
@@ -161,9 +159,12 @@ fn engine_header(first: &str, engines: &[Engine]) {
 
 pub fn tools() {
     let engines = Engine::all();
+    let policy = format!(
+        "{POLICY}[policy.queries.spent]\ndescription = ''\nsql = '{JOIN}'\nparams = [{{ name = 'order', type = 'integer' }}]"
+    );
     let measure = |engine: &Engine| {
         let database = data::shop(*engine);
-        let (mut gateway, mut bare) = (Gateway::on(&database.url, POLICY), Bare::new(&database));
+        let (mut gateway, mut bare) = (Gateway::on(&database.url, &policy), Bare::new(&database));
         let time = |Workload { tool, arguments, sql, span, .. }| {
             let (template, parameters) = (tool_call(1, tool, &arguments), sql.matches('?').count());
             let mut through = || exchange(&mut gateway, &fill(&template, any_key(span), span));

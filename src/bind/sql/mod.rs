@@ -22,7 +22,7 @@ mod types;
 
 use std::collections::HashSet;
 
-use datagate_core::grammar::{Family, Grammar};
+use datagate_core::grammar::Grammar;
 use datagate_core::semantics::Semantics;
 use datagate_core::tree::{Expr, Query, Value};
 use sqlparser::ast;
@@ -32,6 +32,7 @@ use super::{Argument, Bound, Ids, check_complexity, row_cap};
 use crate::policy::Schema;
 use crate::reply::{Heading, Page, Refusal, Result};
 use parse::Text;
+pub use parse::{Statement, parse};
 use scope::{Cte, Scope};
 
 /// Bounds the tree, which `*` and named windows can make far larger than its text.
@@ -40,10 +41,9 @@ const MOST_NODES: usize = 100_000;
 const BYTES_A_NODE: usize = 32;
 const DEEPEST: usize = 300;
 
-pub fn query(sql: &str, arguments: &[Argument], schema: &Schema) -> Result<Bound> {
-    let (parsed, text) = parse::parse(sql, family(schema), arguments.len())?;
-    let mut binder = Binder::new(schema, &text, arguments);
-    let (mut query, columns) = binder.outermost(&parsed).map_err(|refusal| refusal.at(place(binder.location)))?;
+pub fn statement(parsed: &Statement, arguments: &[Argument], schema: &Schema) -> Result<Bound> {
+    let mut binder = Binder::new(schema, &parsed.text, arguments);
+    let (mut query, columns) = binder.outermost(&parsed.query).map_err(|refusal| refusal.at(place(binder.location)))?;
     let limits = &schema.rules.limits;
     check_complexity(binder.named_columns.len(), binder.comparisons, limits)?;
     let written = match &query.limit {
@@ -67,21 +67,12 @@ fn finish(query: Query, columns: Vec<scope::Item<'_>>, limit: usize) -> Bound {
     Bound { query, headings, page: Page { limit, offset: None } }
 }
 
-/// What can be known of a saved query without a database.
-pub fn check_syntax(sql: &str, family: Family, arguments: usize) -> Result<()> {
-    parse::parse(sql, family, arguments).map(drop)
-}
-
 pub fn view(definition: &str, raw: &Schema) -> Option<Query> {
-    let (parsed, text) = parse::parse(definition, family(raw), 0).ok()?;
-    let mut binder = Binder { is_view: true, ..Binder::new(raw, &text, &[]) };
-    let (query, _) = binder.query(&parsed, None).ok()?;
+    let parsed = parse(definition, raw.family(), 0).ok()?;
+    let mut binder = Binder { is_view: true, ..Binder::new(raw, &parsed.text, &[]) };
+    let (query, _) = binder.query(&parsed.query, None).ok()?;
     // An unused window is not in the tree, and could name anything.
     binder.unused_windows.is_empty().then_some(query)
-}
-
-fn family(schema: &Schema) -> Family {
-    schema.tables.dialect.grammar().family
 }
 
 fn place(location: Location) -> String {
@@ -102,7 +93,7 @@ struct Binder<'a> {
     schema: &'a Schema,
     grammar: &'static Grammar,
     semantics: &'static Semantics,
-    text: &'a Text<'a>,
+    text: &'a Text,
     arguments: &'a [Argument],
     ids: Ids,
     /// The SELECTs that enclose the current node, outermost first.
@@ -122,7 +113,7 @@ struct Binder<'a> {
 }
 
 impl<'a> Binder<'a> {
-    fn new(schema: &'a Schema, text: &'a Text<'a>, arguments: &'a [Argument]) -> Self {
+    fn new(schema: &'a Schema, text: &'a Text, arguments: &'a [Argument]) -> Self {
         Self {
             schema,
             grammar: schema.tables.dialect.grammar(),

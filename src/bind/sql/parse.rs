@@ -1,6 +1,6 @@
 //! Text to a syntax tree: exactly one query, and nothing after it.
 
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 
 use datagate_core::grammar::Family;
 use sqlparser::ast;
@@ -16,15 +16,21 @@ use crate::reply::{Refusal, Result};
 const LONGEST_SQL: usize = 64 << 10;
 const PARSER_DEPTH: usize = 150;
 
-/// The query as it was written, for the names of its outputs and the spelling of its literals.
-pub struct Text<'s> {
-    sql: &'s str,
-    pub tokens: Vec<TokenWithSpan>,
-    /// For each line, the number of characters before it; and for each character, its offset in bytes.
-    index: OnceCell<(Vec<usize>, Vec<usize>)>,
+/// A query that has been parsed, and can be bound any number of times.
+pub struct Statement {
+    pub(super) query: Box<ast::Query>,
+    pub(super) text: Text,
 }
 
-impl<'s> Text<'s> {
+/// The query as it was written, for the names of its outputs and the spelling of its literals.
+pub struct Text {
+    sql: Box<str>,
+    pub tokens: Vec<TokenWithSpan>,
+    /// For each line, the number of characters before it; and for each character, its offset in bytes.
+    index: OnceLock<(Vec<usize>, Vec<usize>)>,
+}
+
+impl Text {
     fn offset(&self, location: Location) -> usize {
         let (lines, characters) = self.index.get_or_init(|| {
             let breaks = self.sql.chars().enumerate().filter(|(_, character)| *character == '\n').map(|(at, _)| at + 1);
@@ -36,12 +42,12 @@ impl<'s> Text<'s> {
             .unwrap_or(self.sql.len())
     }
 
-    pub fn between(&self, start: Location, end: Location) -> &'s str {
+    pub fn between(&self, start: Location, end: Location) -> &str {
         self.sql.get(self.offset(start)..self.offset(end)).unwrap_or_default()
     }
 }
 
-pub fn parse(sql: &str, family: Family, arguments: usize) -> Result<(Box<ast::Query>, Text<'_>)> {
+pub fn parse(sql: &str, family: Family, arguments: usize) -> Result<Statement> {
     if sql.len() > LONGEST_SQL {
         return Err(Refusal::invalid("The SQL is longer than 64 KiB.").at("sql"));
     }
@@ -83,9 +89,10 @@ pub fn parse(sql: &str, family: Family, arguments: usize) -> Result<(Box<ast::Qu
         ended = true;
     }
     match parser.peek_token_ref() {
-        TokenWithSpan { token: Token::EOF, .. } => {
-            Ok((query, Text { sql, tokens: parser.into_tokens(), index: OnceCell::new() }))
-        }
+        TokenWithSpan { token: Token::EOF, .. } => Ok(Statement {
+            query,
+            text: Text { sql: sql.into(), tokens: parser.into_tokens(), index: OnceLock::new() },
+        }),
         next if ended => Err(Refusal::invalid("Only one statement can be run at a time.").at(place(next.span.start))),
         next => Err(Refusal::invalid("The SQL has a syntax error.")
             .hint("Expected the end of the query.")
