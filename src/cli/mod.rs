@@ -23,10 +23,8 @@ use crate::config::{Environment, Sources};
 type Exit = Result<ExitCode, String>;
 
 pub fn main() -> ExitCode {
-    let started = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(run);
-    let exit =
-        started.map_err(|error| error.to_string()).and_then(|thread| thread.join().unwrap_or(Ok(ExitCode::FAILURE)));
-    exit.unwrap_or_else(|message| {
+    // A thread of this size would start later, and make every allocation take a lock.
+    stacker::grow(STACK_BYTES, run).unwrap_or_else(|message| {
         drop(writeln!(std::io::stderr(), "datagate: {message}"));
         ExitCode::from(2)
     })

@@ -93,6 +93,10 @@ impl CatalogCache {
         entry.loading.get_or_insert_with(spawn).0.clone()
     }
 
+    pub fn preload(self: &Arc<Self>) {
+        drop(self.start(&mut lock(&self.entry)));
+    }
+
     pub fn stop_loading(&self) {
         lock(&self.entry).loading.iter().for_each(|(_, task)| task.abort());
     }

@@ -120,6 +120,9 @@ impl Gateway {
                 state.callers.iter().filter(|caller| caller.access[at].rules.exposes_anything()).cloned().collect();
             if users.is_empty() {
                 log::warn!("datasource {}: {}", upstream.datasource.name, tools::NOTHING_EXPOSED);
+            } else if let Some(catalog) = &upstream.catalog {
+                // First in the queue, so that the server accepts the connection while the rest starts.
+                catalog.preload();
             }
             tokio::spawn(async move {
                 for caller in users {
