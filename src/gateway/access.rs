@@ -2,6 +2,9 @@
 
 use std::sync::{Arc, Mutex};
 
+use datagate_core::error::Error;
+use tokio::time::timeout;
+
 use super::{Freshness, Upstream};
 use crate::policy::{Exposure, Finding, Objects, Rules, Schema, Variables};
 use crate::reply::{Refusal, Result};
@@ -86,7 +89,9 @@ impl Access {
             if self.upstream.catalog.is_some() {
                 self.snapshot(Freshness::Usual).await?;
             }
-            Ok::<_, Refusal>(self.upstream.backend.warm().await?)
+            // A silent server must not keep a connection of the pool for ever.
+            let warmed = timeout(self.upstream.datasource.pool.acquire_timeout, self.upstream.backend.warm()).await;
+            Ok::<_, Refusal>(warmed.map_err(|_| Error::unavailable("the server did not answer in time"))??)
         };
         ready.await.inspect_err(|refusal| {
             log::warn!("datasource {}: {}", self.name(), refusal.reason.as_deref().unwrap_or(refusal.message))

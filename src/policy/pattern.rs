@@ -178,7 +178,11 @@ impl fmt::Display for ColumnPattern {
 
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "String")]
-pub struct KeyPattern(Wildcard<'static>);
+pub struct KeyPattern {
+    glob: Wildcard<'static>,
+    /// The key that the pattern spells, if it is written as SCAN writes a binary one.
+    binary: Option<Vec<u8>>,
+}
 
 impl TryFrom<String> for KeyPattern {
     type Error = String;
@@ -188,18 +192,18 @@ impl TryFrom<String> for KeyPattern {
         if text.contains(['?', '[']) {
             return Err("`*` is the only wildcard in a key pattern; write `*` in place of `?` or `[`".to_owned());
         }
-        glob(&text).map(Self)
+        Ok(Self { glob: glob(&text)?, binary: crate::bind::values::bytes(&text) })
     }
 }
 
 impl KeyPattern {
     pub fn matches(&self, key: &[u8]) -> bool {
-        self.0.is_match(key)
+        self.glob.is_match(key) || self.binary.as_deref() == Some(key)
     }
 }
 
 impl fmt::Display for KeyPattern {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&String::from_utf8_lossy(self.0.pattern()))
+        formatter.write_str(&String::from_utf8_lossy(self.glob.pattern()))
     }
 }

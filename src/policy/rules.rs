@@ -40,9 +40,10 @@ impl Rules {
         !(self.allow.is_empty() && self.tables.is_empty() && self.allow_keys.is_empty())
     }
 
-    pub fn shows_key(&self, key: &[u8]) -> bool {
-        self.allow_keys.iter().any(|pattern| pattern.matches(key))
-            && !self.deny_keys.iter().any(|pattern| pattern.matches(key))
+    /// The error holds the rule that denies the key, if it is not merely left out.
+    pub fn pattern_showing(&self, key: &[u8]) -> Result<&KeyPattern, Option<&KeyPattern>> {
+        let allowing = self.allow_keys.iter().find(|pattern| pattern.matches(key)).ok_or(None)?;
+        self.deny_keys.iter().find(|pattern| pattern.matches(key)).map_or(Ok(allowing), |rule| Err(Some(rule)))
     }
 
     /// Every pattern that can name a schema.

@@ -1,5 +1,7 @@
 //! `query_redis`: one read command, on keys that the policy shows.
 
+use std::collections::BTreeSet;
+
 use datagate_redis::{Command, NAMES, Unparsed};
 use serde_json::json;
 
@@ -8,7 +10,7 @@ use super::read_page;
 use crate::bind::input::{LONGEST_LIST, Object, scalar};
 use crate::bind::values;
 use crate::gateway::{Backend, Call};
-use crate::reply::{Answer, Heading, Page, Refusal, Result};
+use crate::reply::{Answer, Heading, Refusal, Result};
 
 const NO_KEY_EXPOSED: &str =
     "The policy exposes nothing. The operator can add `allow_keys` under [policy], or pass --allow.";
@@ -39,17 +41,30 @@ pub async fn run(call: &mut Call<'_, '_>, mut arguments: Object) -> Result<Answe
         return Err(Refusal::denied("The key is not available.").hint(NO_KEY_EXPOSED));
     }
     // The verdict comes from the name alone, so it says nothing of whether the key exists.
-    if let Some(at) = command.keys().iter().position(|key| !rules.shows_key(key)) {
-        return Err(Refusal::denied("The key is not available.")
-            .at(format!("args[{at}]"))
-            .hint("SCAN lists the keys that are.")
-            .because("the key rules do not show it"));
+    let mut patterns = BTreeSet::new();
+    for (at, key) in command.keys().iter().enumerate() {
+        let pattern = rules.pattern_showing(key).map_err(|denial| {
+            let reason =
+                denial.map_or("no allow_keys pattern matches".to_owned(), |rule| format!("deny_keys `{rule}`"));
+            Refusal::denied("The key is not available.")
+                .at(format!("args[{at}]"))
+                .hint("SCAN lists the keys that are.")
+                .because(reason)
+        })?;
+        patterns.insert(pattern.to_string());
     }
-    if let Command::Scan { cursor, count, .. } = command {
-        page = Page {
-            limit: count.map_or(page.limit, |count| rules.limits.rows(Some(count))),
-            offset: page.offset.max(Some(cursor)),
-        };
+    // A key is a caller's value, so the audit log gets the pattern that shows it.
+    patterns.iter().for_each(|pattern| call.note(Some(pattern), None));
+    match command {
+        Command::Scan { cursor, count, .. } => {
+            page.limit = count.map_or(page.limit, |count| rules.limits.rows(Some(count)));
+            page.offset = page.offset.max(Some(cursor));
+        }
+        Command::RandomMembers { .. } if page.offset > Some(0) => {
+            return Err(Refusal::invalid("A random sample has no later pages.").at("offset").hint("Raise the limit."));
+        }
+        Command::RandomMembers { .. } => page.offset = None,
+        _ => {}
     }
     let Backend::Redis(store) = &call.access.upstream.backend else {
         return Err(Refusal::denied("The datasource is not available for this tool."));
@@ -57,9 +72,10 @@ pub async fn run(call: &mut Call<'_, '_>, mut arguments: Object) -> Result<Answe
     let headings = Heading::all(command.columns());
     let mut table = call.table(&headings, page);
     let wanted = datagate_redis::Page {
+        reader: &call.caller.name,
         offset: page.offset.unwrap_or(0),
         bounds: table.bounds(),
-        is_visible: &|key| rules.shows_key(key),
+        is_visible: &|key| rules.pattern_showing(key).is_ok(),
     };
     let outcome = call.in_time(store.run(&command, wanted, &mut table)).await;
     table.finish(outcome)

@@ -1,8 +1,11 @@
 //! `query_redis`, on Redis and on Valkey. Each test has a database number of its own.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use serde_json::{Value, json};
 
-use crate::support::{Gateway, has_ipv6, server_variable, test_home};
+use crate::support::gateway::audit_lines;
+use crate::support::{Gateway, Launch, eventually, has_ipv6, server_variable, test_home};
 use crate::{assert_holds, assert_outcome, assert_refused};
 
 const POLICY: &str = "[policy]\nallow_keys = ['shop:*']\ndeny_keys = ['shop:*cost']\n";
@@ -73,7 +76,7 @@ fn every_command_gives_the_servers_answer() {
             ("SISMEMBER shop:s n", json!([[0]])),
             ("SRANDMEMBER shop:s -2", json!([["m"], ["m"]])),
             ("SCARD shop:s", json!([[1]])),
-            ("ZRANGE shop:z 0 -1 WITHSCORES", json!([["a", 1.5], ["b", 2.0], ["c", "Infinity"]])),
+            ("ZRANGE shop:z 0 -1 WITHSCORES", json!([["a", 1.5], ["b", 2], ["c", "Infinity"]])),
             ("ZRANGE shop:z +inf (1.5 BYSCORE REV LIMIT 1 5", json!([["b"]])),
             ("ZSCORE shop:z a", json!([[1.5]])),
             ("ZCARD shop:z", json!([[3]])),
@@ -118,6 +121,68 @@ fn scan_pages_through_visible_keys_alone() {
             .map(|row| row[0].as_str().unwrap())
             .collect();
         assert!(keys.len() == 250 && keys.iter().all(|key| key.starts_with("shop:")));
+    }
+}
+
+#[test]
+fn paging_misses_nothing_when_entries_that_it_has_passed_are_deleted() {
+    for mut store in Store::all(5) {
+        for (command, first, fill, remove) in [
+            ("SCAN", "0", "'SET', 'shop:' .. n, 'v'", "DEL"),
+            ("SMEMBERS", "shop:set", "'SADD', 'shop:set', 'm' .. n", "SREM shop:set"),
+            ("HKEYS", "shop:hash", "'HSET', 'shop:hash', 'f' .. n, 'v'", "HDEL shop:hash"),
+        ] {
+            store.lua(&format!("for n = 1, 2500 do redis.call({fill}) end"));
+            let mut gateway =
+                Gateway::on(&store.url, &format!("{POLICY}max_output_bytes = 900\non_overflow = 'truncate'"));
+            let (mut names, mut offset) = (vec![], json!(0));
+            while !offset.is_null() {
+                let mut page =
+                    gateway.call("query_redis", json!({ "command": command, "args": [first], "offset": offset }));
+                let rows = page["rows"].as_array().unwrap().iter().map(|row| row[0].as_str().unwrap().to_owned());
+                let found: Vec<_> = rows.collect();
+                store.run(&format!("{remove} {}", found[..found.len().div_ceil(2)].join(" ")));
+                names.extend(found);
+                offset = page["next_offset"].take();
+            }
+            let distinct: std::collections::BTreeSet<_> = names.iter().collect();
+            assert_eq!((names.len(), distinct.len()), (2500, 2500), "{command}");
+        }
+    }
+}
+
+#[test]
+fn long_hidden_names_do_not_stop_a_scan_and_a_binary_key_can_be_denied() {
+    for mut store in Store::all(6) {
+        store.lua(
+            r"for n = 1, 1500 do redis.call('SET', string.rep('h', 4500) .. n, 'v') end
+              redis.call('MSET', 'shop:a', 1, 'shop:\255', 2)",
+        );
+        let policy = r"policy = { allow_keys = ['shop:*'], deny_keys = ['\x73686f703aff'] }";
+        let mut gateway = Launch::on(&store.url, policy).env("AUDIT_LOG_PATH", "audit").start();
+        assert_eq!(ask(&mut gateway, "SCAN 0")["rows"], json!([["shop:a"]]));
+        ask(&mut gateway, "GET shop:a");
+        ask(&mut gateway, r"GET \x73686f703aff");
+        let lines = audit_lines(&gateway);
+        assert_eq!(
+            (&lines[1]["tables"], &lines[2]["reason"]),
+            (&json!(["shop:*"]), &json!(r"deny_keys `\x73686f703aff`"))
+        );
+        let later = json!({ "command": "SRANDMEMBER", "args": ["shop:s", 3], "offset": 2 });
+        assert_refused(&gateway.call("query_redis", later), "invalid_request");
+    }
+}
+
+#[test]
+fn a_server_that_was_silent_at_the_start_holds_no_connection() {
+    for store in Store::all(7) {
+        let (url, faults) = crate::support::proxy::relay(&store.url.replace("/7", "/0"));
+        faults.hangs.store(true, Relaxed);
+        let source = "[datasources.main]\nurl = '${URL}'\nmax_connections = 1\nacquire_timeout_secs = 3";
+        let mut gateway = Launch::with_config(format!("{POLICY}{source}")).env("URL", url).start();
+        eventually("the silence is logged", || gateway.log().contains("did not answer"));
+        faults.hangs.store(false, Relaxed);
+        assert_eq!(ask(&mut gateway, "GET shop:none")["rows"], json!([[null]]));
     }
 }
 

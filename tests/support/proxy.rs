@@ -18,7 +18,7 @@ pub struct Faults {
 
 /// Returns the URL with the relay's port in it.
 pub fn relay(url: &str) -> (String, Arc<Faults>) {
-    let server = url.split('@').nth(1).unwrap().split('/').next().unwrap().to_owned();
+    let server = url.split('/').nth(2).unwrap().rsplit('@').next().unwrap().to_owned();
     let (listener, faults) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(Faults::default()));
     let (url, shared) = (url.replace(&server, &listener.local_addr().unwrap().to_string()), Arc::clone(&faults));
     thread::spawn(move || {

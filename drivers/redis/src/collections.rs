@@ -1,32 +1,13 @@
 //! Collections, read a piece at a time so that neither the server nor the gateway holds a whole one.
 
-use std::collections::HashSet;
-use std::hash::{BuildHasher, RandomState};
-
 use datagate_core::cell::Cell;
 use datagate_core::driver::{RowSink, send_row};
-use datagate_core::error::{Error, Fault, Result};
-use redis::{Cmd, cmd};
+use datagate_core::error::Result;
+use redis::Cmd;
 
 use crate::command::Range;
 use crate::connect::RedisSession;
-use crate::execute::{Page, cell, on_key, score};
-
-const KEYS_A_STEP: usize = 1000;
-/// A scan remembers what it has passed, to drop the repeats that Redis may send.
-const FURTHEST_SCAN: usize = 500_000;
-
-type Items = Vec<Vec<u8>>;
-
-pub enum Scan<'k> {
-    /// With SCAN's options.
-    Keys(Items),
-    Members(&'k [u8]),
-    Hash {
-        key: &'k [u8],
-        values: bool,
-    },
-}
+use crate::execute::{Items, Page, cell, on_key, score};
 
 /// The first rank and the count that `start` and `stop` cover, either of which may count from the end.
 fn ranks((start, stop): (i64, i64), length: i64) -> (usize, usize) {
@@ -36,34 +17,6 @@ fn ranks((start, stop): (i64, i64), length: i64) -> (usize, usize) {
 }
 
 impl RedisSession {
-    pub(crate) async fn scan(&mut self, scan: Scan<'_>, page: Page<'_>, sink: &mut dyn RowSink) -> Result<()> {
-        if page.offset > FURTHEST_SCAN {
-            return Err(Error::new(Fault::TooComplex, "the offset is too far into a scan"));
-        }
-        let (start, options, step): (_, &[Vec<u8>], _) = match &scan {
-            Scan::Keys(options) => (cmd("SCAN"), options, KEYS_A_STEP),
-            Scan::Members(key) => (on_key("SSCAN", key), &[], self.piece),
-            Scan::Hash { key, .. } => (on_key("HSCAN", key), &[], self.piece),
-        };
-        // How many items make an entry, and how many of those make a row.
-        let (width, shown) = if let Scan::Hash { values, .. } = scan { (2, 1 + usize::from(values)) } else { (1, 1) };
-        let is_visible = |name: &[u8]| !matches!(scan, Scan::Keys(_)) || (page.is_visible)(name);
-        let (hasher, mut seen, mut cursor) = (RandomState::new(), HashSet::new(), 0u64);
-        loop {
-            let items: Items;
-            (cursor, items) = self.ask(start.clone().arg(cursor).arg("COUNT").arg(step).arg(options)).await?;
-            for entry in items.chunks_exact(width).filter(|entry| is_visible(&entry[0])) {
-                let is_wanted = seen.insert(hasher.hash_one(&entry[0])) && seen.len() > page.offset;
-                if is_wanted && !send_row(sink, entry[..shown].iter().map(|item| cell(item))) {
-                    return Ok(());
-                }
-            }
-            if cursor == 0 {
-                return Ok(());
-            }
-        }
-    }
-
     pub(crate) async fn random_members(
         &mut self,
         key: &[u8],

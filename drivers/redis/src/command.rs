@@ -68,7 +68,7 @@ pub enum Command {
         end: Bytes,
         count: Option<usize>,
     },
-    /// The cursor counts visible keys, because the server's own would reveal how many are hidden.
+    /// The cursor counts visible keys.
     Scan {
         cursor: usize,
         pattern: Option<Bytes>,

@@ -7,15 +7,19 @@ use datagate_core::on_connection;
 use datagate_core::pool::{Pool, PoolSettings, PoolStatus};
 use redis::{Cmd, cmd};
 
-use crate::collections::Scan;
 use crate::command::{Command, Fact, Lookup};
 use crate::connect::{Redis, RedisSession};
+use crate::scan::{Bookmarks, Scan};
 
 const LARGEST_PIECE: usize = 1024;
+
+pub(crate) type Items = Vec<Vec<u8>>;
 
 /// Which rows of a command's result are wanted.
 #[derive(Clone, Copy)]
 pub struct Page<'a> {
+    /// Who is paging, so that no caller's scan moves another's.
+    pub reader: &'a str,
     pub offset: usize,
     pub bounds: Bounds,
     /// Whether SCAN may return a key.
@@ -23,39 +27,46 @@ pub struct Page<'a> {
 }
 
 /// The read-only interface to one Redis server.
-pub struct Store(Pool<Redis>);
+pub struct Store {
+    pool: Pool<Redis>,
+    bookmarks: Bookmarks,
+}
 
 impl Store {
     pub fn new(redis: Redis, settings: PoolSettings) -> Result<Self> {
-        Pool::new(redis, settings).map(Self)
+        Ok(Self { pool: Pool::new(redis, settings)?, bookmarks: Bookmarks::default() })
     }
 
     /// An ACL user that may not PING has still been let in.
     pub async fn ping(&self) -> Result<()> {
-        let answer: Result<()> = on_connection!(self.0, |session| session.ask(&cmd("PING")).await);
+        let answer: Result<()> = on_connection!(self.pool, |session| session.ask(&cmd("PING")).await);
         answer.or_else(|error| if error.fault == Fault::NotPermitted { Ok(()) } else { Err(error) })
     }
 
     pub async fn warm(&self) -> Result<()> {
-        self.ping().await.and(self.0.warm().await)
+        self.ping().await.and(self.pool.warm().await)
     }
 
     pub fn pool_status(&self) -> PoolStatus {
-        self.0.status()
+        self.pool.status()
     }
 
     pub async fn close(&self) {
-        self.0.close().await;
+        self.pool.close().await;
     }
 
     pub async fn run(&self, command: &Command, page: Page<'_>, sink: &mut dyn RowSink) -> Result<()> {
         // A page is read in one piece if it can be, since a collection may change between pieces.
-        let mut piece = page.bounds.rows.min(LARGEST_PIECE);
+        let mut piece = match command {
+            // Most of the keys that it meets may be hidden, or not match.
+            Command::Scan { .. } => LARGEST_PIECE,
+            _ => page.bounds.rows.min(LARGEST_PIECE),
+        };
         loop {
-            let (result, is_cut_off) = on_connection!(self.0, |session| {
+            let (result, is_cut_off) = on_connection!(self.pool, |session| {
                 sink.restart();
                 (session.reply_bytes, session.piece) = (page.bounds.row_bytes(), piece);
-                match session.run(command, page, sink).await {
+                match session.run(command, &self.bookmarks, page, sink).await {
                     Err(error) if error.fault == Fault::ConnectionLost => Err(error),
                     result => Ok((result, session.is_broken)),
                 }
@@ -74,7 +85,8 @@ pub(crate) fn cell(bytes: &[u8]) -> Cell<'_> {
 }
 
 pub(crate) fn score(text: &str) -> Cell<'static> {
-    Cell::Float64(text.parse().unwrap_or(f64::NAN))
+    let whole = text.parse::<i64>().ok().filter(|whole| whole.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS);
+    whole.map_or_else(|| Cell::Float64(text.parse().unwrap_or(f64::NAN)), Cell::Integer)
 }
 
 pub(crate) fn on_key(name: &str, key: &[u8]) -> Cmd {
@@ -84,16 +96,26 @@ pub(crate) fn on_key(name: &str, key: &[u8]) -> Cmd {
 }
 
 impl RedisSession {
-    async fn run(&mut self, command: &Command, page: Page<'_>, sink: &mut dyn RowSink) -> Result<()> {
+    async fn run(
+        &mut self,
+        command: &Command,
+        bookmarks: &Bookmarks,
+        page: Page<'_>,
+        sink: &mut dyn RowSink,
+    ) -> Result<()> {
         let text: Option<String>;
         let only = match command {
             Command::Get(key) => return self.values(std::slice::from_ref(key), None, false, page, sink).await,
             Command::GetMany(keys) => return self.values(keys, None, true, page, sink).await,
             Command::Fields { key, fields, many } => return self.values(fields, Some(key), *many, page, sink).await,
-            Command::Hash { key, values } => return self.scan(Scan::Hash { key, values: *values }, page, sink).await,
-            Command::Members(key) => return self.scan(Scan::Members(key), page, sink).await,
+            Command::Hash { key, values } => {
+                return self.scan(Scan::Hash { key, values: *values }, bookmarks, page, sink).await;
+            }
+            Command::Members(key) => return self.scan(Scan::Members(key), bookmarks, page, sink).await,
             Command::Scan { pattern, kind, .. } => {
-                return self.scan(Scan::Keys(given_options(&[("MATCH", pattern), ("TYPE", kind)])), page, sink).await;
+                return self
+                    .scan(Scan::Keys(given_options(&[("MATCH", pattern), ("TYPE", kind)])), bookmarks, page, sink)
+                    .await;
             }
             Command::RandomMembers { key, count } => return self.random_members(key, *count, page, sink).await,
             Command::List { key, start, stop } => return self.list(key, (*start, *stop), page, sink).await,

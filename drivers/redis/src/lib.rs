@@ -4,6 +4,7 @@ mod collections;
 mod command;
 mod connect;
 mod execute;
+mod scan;
 
 pub use command::{Command, NAMES, Unparsed};
 pub use connect::Redis;
