@@ -14,7 +14,7 @@ use crate::mcp;
 
 pub fn run(sources: Sources) -> Exit {
     let text = sources.read()?;
-    let settings = sources.settings(&text)?;
+    let settings = sources.settings(&text)?.fit_to_start()?;
     let listener = settings.listener.clone();
     let builder = match listener {
         #[cfg(feature = "http")]

@@ -81,6 +81,10 @@ pub(super) fn all(
                 .to_owned(),
         );
     }
+    let without_profile = file.clients.iter().filter(|(_, client)| client.profile.is_none());
+    warnings.extend(without_profile.filter_map(|(name, _)| {
+        Some(format!("the client {} names no profile, so it gets `{}`", name.get_ref().escape_debug(), chosen?))
+    }));
     let mut rules_of = |profile: Option<&str>| {
         profiles.get(&profile).cloned().unwrap_or_else(|| {
             warnings

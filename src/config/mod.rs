@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use datagate_core::address::is_loopback;
 pub use datasource::{Datasource, Engine, parse_url};
 pub use environment::Environment;
 
@@ -69,6 +70,20 @@ pub struct Listener {
     pub allowed_hosts: Vec<String>,
 }
 
+impl Settings {
+    /// A reload skips this, so that withdrawing the last token takes effect.
+    pub fn fit_to_start(self) -> Result<Self> {
+        let is_public = self.listener.as_ref().is_some_and(|listener| !is_loopback(&listener.host));
+        if is_public && self.callers.iter().all(|caller| caller.token.is_none()) {
+            return Err(
+                "MCP_HOST is beyond loopback, so a token is required: set DATAGATE_API_TOKEN, or add [clients.NAME]"
+                    .to_owned(),
+            );
+        }
+        Ok(self)
+    }
+}
+
 impl Sources {
     pub fn file(&self) -> Option<PathBuf> {
         self.flags.config.clone().or_else(|| self.environment.get("DATAGATE_CONFIG").map(Into::into))
@@ -83,7 +98,7 @@ impl Sources {
     }
 
     pub fn load(&self) -> Result<Settings> {
-        self.settings(&self.read()?)
+        self.settings(&self.read()?)?.fit_to_start()
     }
 
     pub fn settings(&self, text: &str) -> Result<Settings> {
@@ -95,23 +110,13 @@ impl Sources {
         let mut warnings = vec![];
         let datasources = datasource::all(&file, &document, self, &mut warnings)?;
         let callers = callers::all(&file, &document, self, &datasources, &mut warnings)?;
-        let listener = self.listener()?;
-        if let Some(listener) = &listener
-            && !datagate_core::address::is_loopback(&listener.host)
-            && callers.iter().all(|caller| caller.token.is_none())
-        {
-            return Err(
-                "MCP_HOST is beyond loopback, so a token is required: set DATAGATE_API_TOKEN, or add [clients.NAME]"
-                    .to_owned(),
-            );
-        }
         Ok(Settings {
             datasources,
             callers,
             format: file.output_format.unwrap_or_default(),
             audit_path: environment.get("AUDIT_LOG_PATH").map(Into::into),
             rate_window: Duration::from_secs(environment.positive("RATE_LIMIT_WINDOW_SECS")?.unwrap_or(60).into()),
-            listener,
+            listener: self.listener()?,
             warnings,
         })
     }

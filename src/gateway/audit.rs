@@ -51,6 +51,19 @@ impl Audit {
             self.open_file().inspect_err(|error| log::error!("cannot reopen the audit log: {error}")).ok();
     }
 
+    /// Lines would otherwise go on into a file that no one can open.
+    pub fn replace_if_deleted(&self) {
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::MetadataExt;
+            let metadata = lock(&self.log).file.as_ref().and_then(|file| file.metadata().ok());
+            if metadata.is_some_and(|metadata| metadata.is_file() && metadata.nlink() == 0) {
+                log::warn!("the audit log was deleted; starting a new one");
+                self.reopen();
+            }
+        }
+    }
+
     fn append(&self, line: &Line<'_>) -> io::Result<()> {
         let mut bytes = Vec::with_capacity(1000);
         bytes.push(b'\n');

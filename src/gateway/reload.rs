@@ -30,19 +30,26 @@ impl Gateway {
 pub fn watch_for_changes(gateway: Arc<Gateway>, sources: Sources, text: String) -> impl Future<Output = ()> {
     let mut hangups = Hangups::listen();
     async move {
+        // A pipe can be read only once, and opening a named one again would wait for a writer.
+        let has_file = sources.file().is_some_and(|path| path.is_file());
         let (mut applied, mut seen) = (Ok(text), None::<(config::Result<String>, Instant)>);
         loop {
             let tick = async {
-                if sources.file().is_some() { tokio::time::sleep(CHECK_EVERY).await } else { pending().await }
+                if has_file || gateway.audit.is_some() {
+                    tokio::time::sleep(CHECK_EVERY).await
+                } else {
+                    pending().await
+                }
             };
             let is_signalled = tokio::select! {
                 () = hangups.next() => true,
                 () = tick => false,
             };
-            let current = sources.read();
+            let current = if has_file { sources.read() } else { applied.clone() };
             if is_signalled {
                 gateway.audit.iter().for_each(super::Audit::reopen);
             } else {
+                gateway.audit.iter().for_each(super::Audit::replace_if_deleted);
                 seen = seen.filter(|(text, _)| *text == current).or_else(|| Some((current.clone(), Instant::now())));
                 if current == applied || seen.as_ref().is_some_and(|(_, since)| since.elapsed() < SETTLING_TIME) {
                     continue;

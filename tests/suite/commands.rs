@@ -168,12 +168,19 @@ fn slips_in_a_command_or_its_environment_are_named() {
     let database = Database::new(Engine::Sqlite, SHOP);
     let audited = |path| Launch::on(&database.url, OPEN).env("AUDIT_LOG_PATH", path).args(&["check"]);
     let source = "[datasources.main]\nurl = 'mysql://reader@127.0.0.1:1/shop'\npassword_file = 'absent'\n";
+    let with_client =
+        Launch::on(&database.url, "profile = 'p'\nprofiles.p.policy.allow = ['*']\nclients.c.token_env = 'TOKEN'");
     let overridden = || Launch::with_config(format!("{source}{OPEN}")).env("DATAGATE_MYSQL__MAIN__PASSWORD", "other");
     for (mut launch, code, expected) in [
         (Launch::new().args(&["chek"]), 2, "Did you mean: check?"),
         (Launch::new().args(&["check", "datagate.toml"]), 2, "goes after --config"),
         (audited("absent/audit"), 0, "cannot open AUDIT_LOG_PATH absent/audit"),
         (audited("audit"), 0, "Warnings: 0"),
+        (
+            with_client.env("TOKEN", "sixteen-characters").args(&["check"]),
+            0,
+            "client c names no profile, so it gets `p`",
+        ),
         (overridden().args(&["check"]), 1, "overrides the password that the file names"),
         (overridden().args(&["check"]), 1, "cannot reach 127.0.0.1 on port 1"),
     ] {

@@ -162,6 +162,16 @@ fn an_sse_stream_takes_posts_from_its_own_caller_until_its_token_is_withdrawn() 
 }
 
 #[test]
+fn withdrawing_the_last_token_shuts_a_server_beyond_loopback() {
+    let database = Database::new(Engine::Sqlite, SHOP);
+    let (gateway, port) = serve(tenants(&database.url, TENANTS).env("MCP_HOST", "0.0.0.0"));
+    assert_eq!(Client::new(port, NORTH).ask("POST /mcp", PING).status, 200);
+    gateway.set_policy(OPEN);
+    eventually("the token is refused", || Client::new(port, NORTH).ask("POST /mcp", PING).status == 401);
+    assert_eq!(Client::new(port, "").ask("POST /mcp", PING).status, 401);
+}
+
+#[test]
 fn only_its_own_caller_can_cancel_a_call() {
     for engine in Engine::available(&[Engine::Postgres]) {
         let (mut database, slow) = slow_database(engine);

@@ -73,7 +73,7 @@ fn every_call_is_audited_with_its_true_reason_and_without_its_values() {
 
 #[cfg(unix)]
 #[test]
-fn the_audit_log_is_private_and_is_reopened_on_sighup() {
+fn the_audit_log_is_private_and_is_reopened_on_sighup_or_deletion() {
     use std::os::unix::fs::PermissionsExt;
     let database = Database::new(Engine::Sqlite, SHOP);
     let mut gateway = Launch::on(&database.url, OPEN).env("AUDIT_LOG_PATH", "audit").start();
@@ -85,6 +85,24 @@ fn the_audit_log_is_private_and_is_reopened_on_sighup() {
     eventually("a new log is open", || path.exists());
     gateway.rows("SELECT 2");
     assert_eq!(audit_lines(&gateway).len(), 1);
+    std::fs::remove_file(&path).unwrap();
+    eventually("the deleted log is replaced", || path.exists());
+    gateway.rows("SELECT 3");
+    assert_eq!(audit_lines(&gateway).len(), 1);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_configuration_in_a_named_pipe_is_read_once() {
+    let database = Database::new(Engine::Sqlite, SHOP);
+    let launch = Launch::new().env("URL", &database.url).args(&["--config", "pipe"]);
+    assert!(std::process::Command::new("mkfifo").arg(launch.path("pipe")).status().unwrap().success());
+    let mut gateway = launch.start();
+    std::fs::write(gateway.launch.path("pipe"), Launch::config_text(OPEN)).unwrap();
+    gateway.rows("SELECT 1");
+    gateway.signal("HUP");
+    eventually("the signal is handled", || gateway.log().contains("was reloaded"));
+    assert_eq!(gateway.rows("SELECT count(*) FROM stores"), json!([[3]]));
 }
 
 #[cfg(target_os = "linux")]

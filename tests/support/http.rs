@@ -11,7 +11,7 @@ use super::{Gateway, Launch, PATIENCE, eventually};
 /// Starts a gateway on a free port.
 pub fn serve(launch: Launch) -> (Gateway, u16) {
     let gateway = launch.env("MCP_TRANSPORT", "streamable-http").env("MCP_PORT", "0").start();
-    let port = || gateway.log().split_once("listening on http://127.0.0.1:")?.1.split_once('/')?.0.parse().ok();
+    let port = || gateway.log().split_once("/mcp")?.0.rsplit_once(':')?.1.parse().ok();
     eventually("the gateway listens", || port().is_some());
     let port = port().unwrap();
     (gateway, port)

@@ -14,6 +14,7 @@ use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use datagate_core::address::is_loopback;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -51,13 +52,14 @@ struct Server {
 }
 
 pub async fn serve(gateway: Arc<Gateway>, listener: Listener, shutdown: impl Future<Output = ()>) -> io::Result<()> {
+    let needs_token = !is_loopback(&listener.host) || gateway.find_caller(|caller| caller.token.is_some()).is_some();
     let bound = TcpListener::bind((listener.host.as_str(), listener.port)).await;
     let socket = bound.map_err(|error| {
         io::Error::other(format!("cannot listen on {} port {}: {error}", listener.host, listener.port))
     })?;
     log::info!("listening on http://{}/mcp", socket.local_addr()?);
     let server = Arc::new(Server {
-        needs_token: gateway.find_caller(|caller| caller.token.is_some()).is_some(),
+        needs_token,
         gateway,
         listener,
         calls: Arc::new(Semaphore::new(CALL_UNITS)),
