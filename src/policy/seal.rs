@@ -15,11 +15,11 @@ impl Sealed {
         let usage = Usage::of(&mut query);
         let mut guards = usage.tables.iter().filter_map(|reference| reference.guard.as_ref()).peekable();
         if guards.peek().is_some() {
-            let rules = &dialect.semantics().groups;
+            let semantics = dialect.semantics();
             PassedColumns(&usage).query(&mut query);
-            fence::settle(&mut query, guards.any(|guarded| guarded.guard.row_filter.is_some()), rules);
-            if rules.key_stands_for_row {
-                groups::complete(&mut query, &usage, rules);
+            fence::settle(&mut query, guards.any(|guarded| guarded.guard.row_filter.is_some()), semantics);
+            if semantics.groups.key_stands_for_row {
+                groups::complete(&mut query, &usage, &semantics.groups);
             }
         }
         Self { query, usage }

@@ -9,6 +9,7 @@ mod connections;
 mod datasources;
 mod differential;
 mod faults;
+mod fences;
 mod http;
 mod manual;
 mod memory;

@@ -69,6 +69,8 @@ pub struct JoinRules {
     /// ON is resolved as WHERE is, once the whole FROM and the outputs are known.
     pub on_is_resolved_late: bool,
     pub shared_columns: SharedColumns,
+    /// A subquery that gives a value is run anew for each row, its FROM included, which may name that row's columns.
+    pub reruns_subqueries: bool,
 }
 
 /// Where `*` puts the columns of USING and NATURAL.

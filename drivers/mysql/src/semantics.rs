@@ -22,6 +22,7 @@ pub const MYSQL: Semantics = Semantics {
         comma_is_join: false,
         on_is_resolved_late: false,
         shared_columns: SharedColumns::FirstInTableOrder,
+        reruns_subqueries: false,
     },
     groups: GroupRules {
         key_stands_for_row: false,

@@ -23,6 +23,7 @@ pub static SEMANTICS: Semantics = Semantics {
         comma_is_join: false,
         on_is_resolved_late: false,
         shared_columns: SharedColumns::FirstAsWritten,
+        reruns_subqueries: true,
     },
     groups: GroupRules {
         key_stands_for_row: true,

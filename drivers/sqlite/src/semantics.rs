@@ -18,7 +18,12 @@ pub static SEMANTICS: Semantics = Semantics {
         renames_function_columns: false,
         values_columns: ("column", 1),
     },
-    joins: JoinRules { comma_is_join: true, on_is_resolved_late: true, shared_columns: SharedColumns::InPlace },
+    joins: JoinRules {
+        comma_is_join: true,
+        on_is_resolved_late: true,
+        shared_columns: SharedColumns::InPlace,
+        reruns_subqueries: false,
+    },
     groups: GroupRules {
         key_stands_for_row: false,
         outputs_settle_keys: false,

@@ -2,7 +2,7 @@
 
 use datagate_core::catalog::Kind;
 use datagate_core::dialect::Idiom;
-use datagate_core::tree::{Comparison, Expr, Join, JoinKind, Output, Query, Select, Source, SourceId};
+use datagate_core::tree::{Body, Comparison, Expr, Join, JoinKind, Output, Query, Select, Source, SourceId};
 
 use super::condition::exactly;
 use super::operand::Operand;
@@ -124,9 +124,19 @@ impl<'s> FromClause<'s> {
         }
         let mut inner = Self::new(self.schema, Place { table: link.other, source: ids.source() }, self.is_row_filter);
         let mut conditions = self.key_equalities(place, link, inner.root);
-        conditions.extend(inner.follow(inner.root, rest, path, ids, test)?);
+        let further = inner.follow(inner.root, rest, path, ids, test)?;
+        let mut from = vec![inner.source()];
+        // MariaDB turns only one level of EXISTS into a join.
+        if let Some(Expr::Exists(query)) = &further
+            && let Body::Select(select) = &query.body
+        {
+            from.extend(select.from.clone());
+            conditions.extend(select.filter.clone());
+        } else {
+            conditions.extend(further);
+        }
         let outputs = vec![Output { expr: Expr::integer(1), field: ids.field() }];
-        let select = Select { outputs, from: vec![inner.source()], filter: Expr::all(conditions), ..Select::default() };
+        let select = Select { outputs, from, filter: Expr::all(conditions), ..Select::default() };
         Ok(Some(Expr::Exists(Box::new(Query::from(select)))))
     }
 }

@@ -6,21 +6,23 @@
 
 mod copy;
 mod hazards;
+mod known;
 mod merging;
+mod moments;
 mod safe_tests;
 
-use datagate_core::semantics::GroupRules;
+use datagate_core::semantics::Semantics;
 use datagate_core::tree::{Query, TableRef, Visitor};
 
 /// The guards must know the columns that they pass on.
-pub fn settle(query: &mut Query, has_row_filter: bool, rules: &GroupRules) {
+pub fn settle(query: &mut Query, has_row_filter: bool, semantics: &Semantics) {
     let mut fences = Fences {
         around_filters: has_row_filter && hazards::can_fail(query),
-        around_all: rules.misreads_merged_subqueries && merging::is_unsafe(query),
+        around_all: semantics.groups.misreads_merged_subqueries && merging::is_unsafe(query),
     };
     fences.query(query);
     if fences.around_filters || fences.around_all {
-        copy::Copier.query(query);
+        copy::into_fences(query, &semantics.joins);
     }
 }
 

@@ -1,0 +1,59 @@
+//! Where a row filter is fenced, and what is copied inside for indexes to serve. The twin test shows that this is safe.
+
+use crate::support::gateway::audit_lines;
+use crate::support::{Database, Engine, Launch};
+use crate::{SHOP, assert_holds};
+
+const POLICY: &str = "[policy]
+sql = true
+[policy.tables.customers]
+[policy.tables.orders]
+row_filter = [{ column = 'quantity', operator = '>', value = 0 }]";
+
+#[test]
+fn a_fence_stands_only_where_something_can_fail_and_holds_the_tests_that_cannot() {
+    for engine in Engine::direct() {
+        let database = Database::new(engine, SHOP);
+        let mut gateway = Launch::on(&database.url, POLICY).env("AUDIT_LOG_PATH", "audit").start();
+        let mut inside_fence = |sql: &str| {
+            gateway.rows(sql);
+            let statement = audit_lines(&gateway).pop().unwrap()["statement"].as_str().unwrap().replace(['`', '"'], "");
+            let fence = engine.pick(" LIMIT -1", " OFFSET 0", " LIMIT 18446744073709551615");
+            statement.split_once(fence).map(|(before, _)| before.split_once("dgt0.quantity >").unwrap().1.to_owned())
+        };
+        let last_week =
+            engine.pick("date('now', '-7 days')", "now() - interval '7 days'", "date_sub(now(), INTERVAL 7 DAY)");
+        for sql in [
+            "SELECT id, quantity * 2 FROM orders ORDER BY placed DESC LIMIT 3",
+            &format!("SELECT count(*) FROM orders WHERE placed > {last_week}"),
+            "SELECT id FROM orders WHERE customer_id IN (SELECT id FROM customers WHERE store_id = 1)",
+            "SELECT id FROM orders WHERE placed = (SELECT max(placed) FROM orders)",
+            "SELECT (SELECT count(*) FROM orders o WHERE o.customer_id = c.id) FROM customers c",
+        ] {
+            assert_eq!(inside_fence(sql), None, "{engine:?} {sql}");
+        }
+        for sql in [
+            "SELECT quantity * 2 FROM orders ORDER BY 1",
+            "SELECT DISTINCT quantity * 2 FROM orders",
+            "SELECT id FROM (SELECT id, quantity * 2 FROM orders) doubled",
+            "WITH RECURSIVE r (n) AS (SELECT 1 UNION SELECT n FROM r) SELECT id FROM orders, r",
+        ] {
+            assert!(inside_fence(sql).is_some(), "{engine:?} {sql}");
+        }
+        let sum = "SELECT sum(o.quantity * 2) FROM orders o";
+        for (sql, copied) in [
+            (format!("{sum} WHERE placed > {last_week}"), "dgt0.placed >"),
+            (format!("{sum} WHERE id = 1 OR customer_id = '2'"), "OR (dgt0.customer_id ="),
+            (
+                format!("{sum} LEFT JOIN customers c ON c.id = o.customer_id WHERE c.store_id = 1"),
+                "dgt0.customer_id IN (SELECT",
+            ),
+            (
+                format!("SELECT ({sum} WHERE o.customer_id = c.id) FROM customers c WHERE c.id < 3"),
+                engine.pick("dgt0.customer_id <", "dgt0.customer_id = dgt", "dgt0.customer_id <"),
+            ),
+        ] {
+            assert_holds(&inside_fence(&sql).unwrap(), copied);
+        }
+    }
+}
