@@ -40,6 +40,15 @@ fn a_fence_stands_only_where_something_can_fail_and_holds_the_tests_that_cannot(
         ] {
             assert!(inside_fence(sql).is_some(), "{engine:?} {sql}");
         }
+        if engine.pick(false, false, true) {
+            for sql in [
+                "SELECT count(*), quantity FROM orders WHERE id = 1",
+                "SELECT count(*), (SELECT o.quantity) FROM orders o WHERE id = 1",
+                "SELECT quantity, (SELECT count(o.id)) FROM orders o WHERE id = 1",
+            ] {
+                assert!(inside_fence(sql).is_some(), "{engine:?} {sql}");
+            }
+        }
         let sum = "SELECT sum(o.quantity * 2) FROM orders o";
         for (sql, copied) in [
             (format!("{sum} WHERE placed > {last_week}"), "dgt0.placed >"),

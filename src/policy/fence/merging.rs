@@ -4,7 +4,9 @@
 
 use std::mem::replace;
 
-use datagate_core::tree::{Expr, Field, JoinKind, Query, Select, Source, Visitor};
+use datagate_core::tree::{Body, Expr, Field, JoinKind, Query, Select, Source, Visitor};
+
+use super::ungrouped::reads_beside_aggregate;
 
 pub fn is_unsafe(query: &mut Query) -> bool {
     let mut shapes = Shapes::default();
@@ -43,11 +45,14 @@ impl Shapes {
 impl Visitor for Shapes {
     fn query(&mut self, query: &mut Query) {
         self.reads_late |= matches!(self.place, Place::GroupedOutput | Place::Having);
+        if let (Body::Select(select), order_by @ [_, ..]) = (&mut query.body, &mut query.order_by[..]) {
+            self.reads_late |= reads_beside_aggregate(select, order_by);
+        }
         self.within(Place::Elsewhere, |shapes| query.walk(shapes));
     }
 
     fn select(&mut self, select: &mut Select) {
-        self.reads_late |= select.with_rollup;
+        self.reads_late |= select.with_rollup || reads_beside_aggregate(select, &mut []);
         select.from.iter_mut().for_each(|source| self.source(source));
         select.filter.iter_mut().chain(&mut select.group_by).for_each(|expr| self.expr(expr));
         let place = if select.group_by.is_empty() { Place::Elsewhere } else { Place::GroupedOutput };

@@ -10,6 +10,7 @@ mod known;
 mod merging;
 mod moments;
 mod safe_tests;
+mod ungrouped;
 
 use datagate_core::semantics::Semantics;
 use datagate_core::tree::{Query, TableRef, Visitor};

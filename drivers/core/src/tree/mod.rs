@@ -164,6 +164,21 @@ pub enum Source {
     Join(Box<Join>),
 }
 
+impl Source {
+    /// A join has none of its own.
+    pub fn id(&self) -> Option<SourceId> {
+        match self {
+            Self::Table(TableRef { id, .. })
+            | Self::Cte { id, .. }
+            | Self::Derived { id, .. }
+            | Self::Values { id, .. }
+            | Self::Function { id, .. }
+            | Self::JsonTable { id, .. } => Some(*id),
+            Self::Join(_) => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct JsonColumn {
     pub field: Field,
