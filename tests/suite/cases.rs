@@ -25,6 +25,9 @@ struct Case {
     name: String,
     /// Dialects or engines; all by default. `mysql_only` is MySQL without MariaDB.
     on: Option<Vec<String>>,
+    /// The first major version of PostgreSQL that has the syntax.
+    #[serde(default)]
+    postgres_since: u32,
     policy: Option<String>,
     /// Each is `TOOL {arguments}` or SQL, and each must meet every expectation.
     calls: Vec<String>,
@@ -87,11 +90,13 @@ fn run(text: &str) {
         let mut database = Database::new(engine, crate::SHOP);
         tags(engine).iter().filter_map(|tag| file.setup.get(tag)).for_each(|script| database.run(script));
         let mut gateways = HashMap::<&str, Gateway>::new();
-        for case in file
-            .case
-            .iter()
-            .filter(|case| case.on.as_ref().is_none_or(|on| on.iter().any(|tag| tags(engine).contains(tag))))
-        {
+        let postgres_version = (engine.dialect() == "postgres")
+            .then(|| database.connection.value("SHOW server_version_num").parse::<u32>().unwrap() / 10_000);
+        let applies = |case: &&Case| {
+            case.on.as_ref().is_none_or(|on| on.iter().any(|tag| tags(engine).contains(tag)))
+                && postgres_version.is_none_or(|version| version >= case.postgres_since)
+        };
+        for case in file.case.iter().filter(applies) {
             let policy = case.policy.as_deref().or(file.policy.as_deref()).unwrap_or(OPEN);
             let gateway = gateways
                 .entry(policy)
