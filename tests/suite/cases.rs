@@ -137,4 +137,4 @@ macro_rules! files {
     )*};
 }
 
-files!(aggregate back_doors catalog documents filters guards limits masks names paths row_filters rules saved sql sqlite values);
+files!(aggregate back_doors catalog documents filters guards limits masks names paths planners row_filters rules saved sql sqlite values);

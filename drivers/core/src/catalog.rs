@@ -110,6 +110,8 @@ pub struct Column {
     pub outside_star: bool,
     /// Merely reading it fails on a row whose value is too large for the engine.
     pub may_be_too_large: bool,
+    /// A sort that carries it fails on a row whose value is long.
+    pub may_fail_sort: bool,
     pub comment: Option<Box<str>>,
     /// For a generated column, the positions of the columns that it reads.
     pub generated_from: Option<Box<[usize]>>,

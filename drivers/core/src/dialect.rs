@@ -53,6 +53,10 @@ pub struct Spelling {
     pub no_limit: &'static str,
     /// Ends a subquery that the planner must neither merge nor push conditions into.
     pub fence: &'static str,
+    /// Follows the SELECT of a subquery that the planner must not turn into a join.
+    pub never_joined: &'static str,
+    /// INTERSECT and EXCEPT can take NULL for another value, unless the columns on both sides may hold NULL.
+    pub compares_only_nullable_sets: bool,
     pub has_nulls_ordering: bool,
     pub has_full_text: bool,
     /// Stands where a SELECT has no FROM.
@@ -118,6 +122,8 @@ pub enum Idiom {
     ValidJson,
     /// Any JSON in a form that can be grouped and sorted.
     ComparableJson,
+    /// A column, unchanged but for the planner's statistics. Only where it tests them.
+    WithoutStatistics,
     /// Any value. The other masks keep NULL.
     MaskRedact,
     /// Text.

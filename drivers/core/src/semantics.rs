@@ -1,12 +1,13 @@
 //! What a dialect means by a name, a join or a value, where engines disagree.
 
-use crate::catalog::Kind;
+use crate::catalog::{DataType, Kind};
 
 pub struct Semantics {
     pub names: NameRules,
     pub joins: JoinRules,
     pub groups: GroupRules,
     pub values: ValueRules,
+    pub planner: PlannerRules,
     pub constructs: &'static [Construct],
 }
 
@@ -69,8 +70,6 @@ pub struct JoinRules {
     /// ON is resolved as WHERE is, once the whole FROM and the outputs are known.
     pub on_is_resolved_late: bool,
     pub shared_columns: SharedColumns,
-    /// A subquery that gives a value is run anew for each row, its FROM included, which may name that row's columns.
-    pub reruns_subqueries: bool,
 }
 
 /// Where `*` puts the columns of USING and NATURAL.
@@ -89,8 +88,6 @@ pub struct GroupRules {
     pub outputs_settle_keys: bool,
     /// HAVING knows a computed key only by its alias. Elsewhere it takes the expression.
     pub having_needs_alias: bool,
-    /// A column of a subquery that the planner has merged can be wrong when it is read after grouping, or in a window.
-    pub misreads_merged_subqueries: bool,
     /// A column that a condition fixes to a literal can be read without being a key.
     pub literals_fix_columns: bool,
     /// The one JSON type that has equality.
@@ -120,6 +117,10 @@ pub struct ValueRules {
 }
 
 impl ValueRules {
+    pub fn has_own_literals(&self, data_type: &DataType) -> bool {
+        self.type_with_own_literals.is_some_and(|name| data_type.name.starts_with(name))
+    }
+
     pub const STANDARD: Self = Self {
         special_dates: &[],
         special_numbers: &[],
@@ -130,6 +131,27 @@ impl ValueRules {
         can_test_for_json: true,
         search_vector_type: None,
         take_any_type: &[],
+    };
+}
+
+/// What a guard must allow for in the engine's planner.
+pub struct PlannerRules {
+    /// A subquery that gives a value is run anew for each row, its FROM included, which may name that row's columns.
+    pub reruns_subqueries: bool,
+    /// A column of a subquery that it has merged can be wrong when it is read after grouping, or in a window.
+    pub misreads_merged_subqueries: bool,
+    /// Where it turns a subquery into a join, it can lose a condition or apply it late.
+    pub has_unsafe_semijoins: bool,
+    /// It runs a condition's operator on a sample of the column's values.
+    pub tests_statistics: bool,
+}
+
+impl PlannerRules {
+    pub const STANDARD: Self = Self {
+        reruns_subqueries: false,
+        misreads_merged_subqueries: false,
+        has_unsafe_semijoins: false,
+        tests_statistics: false,
     };
 }
 

@@ -178,10 +178,17 @@ fn column(row: Fields<'_>, types: &mut DataTypes) -> Column {
         data_type: types.share(DataType { name, kind, collation: row.non_empty(7).map(Into::into), enum_values }),
         nullable: row.text(6) == "YES",
         unreadable: !row.text(9).contains("select"),
+        may_fail_sort: matches!(kind, Kind::Text | Kind::Bytes | Kind::Json | Kind::Other) && !is_short(declared),
         outside_star: row.text(10).contains("INVISIBLE"),
         comment: row.non_empty(8).map(Into::into),
         ..Column::default()
     }
+}
+
+/// By its declared length, as in `varchar(255)`.
+fn is_short(declared: &str) -> bool {
+    let length = declared.split(['(', ')']).nth(1).and_then(|length| length.parse::<u32>().ok());
+    length.is_some_and(|length| length <= 255)
 }
 
 impl Draft {

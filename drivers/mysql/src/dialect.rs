@@ -17,7 +17,9 @@ const SPELLING: Spelling = Spelling {
     numbered_parameters: false,
     no_limit: "18446744073709551615",
     fence: " LIMIT 18446744073709551615",
+    never_joined: "/*+ NO_SEMIJOIN() */ ",
     empty_from: " FROM DUAL",
+    compares_only_nullable_sets: true,
     has_nulls_ordering: false,
     has_full_text: false,
     row_keyword: "ROW",
@@ -46,7 +48,7 @@ pub static MYSQL: &dyn Dialect = &MysqlDialect {
     mask_email: MYSQL_EMAIL,
 };
 pub static MARIADB: &dyn Dialect = &MysqlDialect {
-    spelling: &Spelling { engine: "mariadb", row_keyword: "", ..SPELLING },
+    spelling: &Spelling { engine: "mariadb", row_keyword: "", compares_only_nullable_sets: false, ..SPELLING },
     grammar: &grammar::MARIADB,
     semantics: &semantics::MARIADB,
     mask_email: MARIADB_EMAIL,
@@ -115,9 +117,12 @@ impl Dialect for MysqlDialect {
             Idiom::MaskLast4 => "CONCAT('***', CASE WHEN CHAR_LENGTH({0}) < 8 THEN '' ELSE RIGHT({0}, 4) END)",
             Idiom::MaskEmail => self.mask_email,
             Idiom::MaskHash => "LEFT(SHA2(CONCAT({1}, CONVERT({0} USING utf8mb4)), 256), 20)",
-            Idiom::Instant | Idiom::IsInstant | Idiom::FullText | Idiom::VectorMatches | Idiom::ArrayContains => {
-                NEVER_EMITTED
-            }
+            Idiom::Instant
+            | Idiom::IsInstant
+            | Idiom::FullText
+            | Idiom::VectorMatches
+            | Idiom::ArrayContains
+            | Idiom::WithoutStatistics => NEVER_EMITTED,
         }
     }
 

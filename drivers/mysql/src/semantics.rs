@@ -1,7 +1,8 @@
 //! How MySQL and MariaDB read names, joins and values.
 
 use datagate_core::semantics::{
-    AliasReach, Case, Construct, DoubleQuotes, GroupRules, JoinRules, NameRules, Semantics, SharedColumns, ValueRules,
+    AliasReach, Case, Construct, DoubleQuotes, GroupRules, JoinRules, NameRules, PlannerRules, Semantics,
+    SharedColumns, ValueRules,
 };
 
 pub const MYSQL: Semantics = Semantics {
@@ -22,13 +23,11 @@ pub const MYSQL: Semantics = Semantics {
         comma_is_join: false,
         on_is_resolved_late: false,
         shared_columns: SharedColumns::FirstInTableOrder,
-        reruns_subqueries: false,
     },
     groups: GroupRules {
         key_stands_for_row: false,
         outputs_settle_keys: true,
         having_needs_alias: true,
-        misreads_merged_subqueries: true,
         literals_fix_columns: true,
         comparable_json_type: None,
         without_extremes: &[],
@@ -41,6 +40,7 @@ pub const MYSQL: Semantics = Semantics {
         type_with_own_literals: Some("year"),
         ..ValueRules::STANDARD
     },
+    planner: PlannerRules { misreads_merged_subqueries: true, has_unsafe_semijoins: true, ..PlannerRules::STANDARD },
     constructs: &[
         Construct::Extract,
         Construct::Interval,
@@ -53,5 +53,6 @@ pub const MYSQL: Semantics = Semantics {
 pub const MARIADB: Semantics = Semantics {
     names: NameRules { windows_see_aliases: true, ..MYSQL.names },
     groups: GroupRules { literals_fix_columns: false, ..MYSQL.groups },
+    planner: PlannerRules { has_unsafe_semijoins: false, ..MYSQL.planner },
     ..MYSQL
 };

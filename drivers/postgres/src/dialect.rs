@@ -27,7 +27,9 @@ impl Dialect for PostgresDialect {
             numbered_parameters: true,
             no_limit: "ALL",
             fence: " OFFSET 0",
+            never_joined: "",
             empty_from: "",
+            compares_only_nullable_sets: false,
             has_nulls_ordering: true,
             has_full_text: true,
             row_keyword: "",
@@ -78,6 +80,8 @@ impl Dialect for PostgresDialect {
                 "(CASE WHEN pg_catalog.jsonb_typeof(({0})::jsonb #> {1}) = 'number' THEN (({0})::jsonb #>> {1})::numeric END)"
             }
             Idiom::ComparableJson => "({0})::jsonb",
+            // The planner cannot fold this, and equal arms keep a domain and a length.
+            Idiom::WithoutStatistics => "(CASE WHEN pg_catalog.now() IS NULL THEN {0} ELSE {0} END)",
             Idiom::MaskRedact => "'***'::text",
             Idiom::MaskLast4 => {
                 "('***' || CASE WHEN pg_catalog.length({0}) < 8 THEN '' ELSE pg_catalog.right({0}, 4) END)"

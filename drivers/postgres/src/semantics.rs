@@ -2,7 +2,8 @@
 
 use datagate_core::catalog::Kind;
 use datagate_core::semantics::{
-    AliasReach, Case, Construct, DoubleQuotes, GroupRules, JoinRules, NameRules, Semantics, SharedColumns, ValueRules,
+    AliasReach, Case, Construct, DoubleQuotes, GroupRules, JoinRules, NameRules, PlannerRules, Semantics,
+    SharedColumns, ValueRules,
 };
 
 pub static SEMANTICS: Semantics = Semantics {
@@ -23,13 +24,11 @@ pub static SEMANTICS: Semantics = Semantics {
         comma_is_join: false,
         on_is_resolved_late: false,
         shared_columns: SharedColumns::FirstAsWritten,
-        reruns_subqueries: true,
     },
     groups: GroupRules {
         key_stands_for_row: true,
         outputs_settle_keys: false,
         having_needs_alias: false,
-        misreads_merged_subqueries: false,
         literals_fix_columns: false,
         comparable_json_type: Some("jsonb"),
         without_extremes: &[Kind::Uuid, Kind::Boolean],
@@ -52,6 +51,7 @@ pub static SEMANTICS: Semantics = Semantics {
         ],
         ..ValueRules::STANDARD
     },
+    planner: PlannerRules { reruns_subqueries: true, tests_statistics: true, ..PlannerRules::STANDARD },
     constructs: &[
         Construct::Arrays,
         Construct::CastToUserType,

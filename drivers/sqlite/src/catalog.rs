@@ -75,6 +75,8 @@ fn read_columns(connection: &Connection, table: &mut Table, sql: &str, types: &m
         ))
     })?;
     let (mut key, mut generated) = (vec![], vec![]);
+    let is_plain = found.iter().all(|(.., hidden)| *hidden < 2) && !sql.to_ascii_uppercase().contains("COLLATE");
+    let items = if is_plain { vec![] } else { definition::items(sql) };
     for (name, declared, not_null, key_order, hidden) in found {
         match hidden {
             1 => continue,
@@ -84,7 +86,11 @@ fn read_columns(connection: &Connection, table: &mut Table, sql: &str, types: &m
         if key_order > 0 {
             key.push((key_order, table.columns.len()));
         }
-        let data_type = types.share(DataType { kind: kind_of(&declared), name: declared, ..DataType::default() });
+        let kind = kind_of(&declared);
+        // Noted only where it is unexpected.
+        let item = items.get(table.columns.len()).filter(|_| kind == Kind::Integer);
+        let collation = item.and_then(|item| after(item, "COLLATE")).map(|name| name.unquoted());
+        let data_type = types.share(DataType { kind, name: declared, collation, ..DataType::default() });
         // A key is taken to be short, as a number is. `read_keys` says the same of whatever else is indexed.
         let may_be_too_large =
             key_order == 0 && matches!(data_type.kind, Kind::Text | Kind::Bytes | Kind::Json | Kind::Untyped);
@@ -101,7 +107,6 @@ fn read_columns(connection: &Connection, table: &mut Table, sql: &str, types: &m
     if let [rowid] = table.primary_key[..] {
         table.columns[rowid].nullable &= !table.columns[rowid].data_type.name.eq_ignore_ascii_case("integer");
     }
-    let items = if generated.is_empty() { vec![] } else { definition::items(sql) };
     for position in generated {
         let expression = items.get(position).and_then(|item| after(item, "AS")).map_or(sql, |group| group.text);
         table.columns[position].generated_from = Some(definition::columns_named(expression, table).into());

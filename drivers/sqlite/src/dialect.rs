@@ -19,7 +19,9 @@ impl Dialect for SqliteDialect {
             numbered_parameters: false,
             no_limit: "-1",
             fence: " LIMIT -1 OFFSET 0",
+            never_joined: "",
             empty_from: "",
+            compares_only_nullable_sets: false,
             has_nulls_ordering: true,
             has_full_text: false,
             row_keyword: "",
@@ -74,7 +76,7 @@ impl Dialect for SqliteDialect {
             Idiom::MaskLast4 => "CAST('***' || CASE WHEN length({0}) < 8 THEN '' ELSE substr({0}, -4) END AS TEXT)",
             Idiom::MaskEmail => "CAST('***' || datagate_domain({0}) AS TEXT)",
             Idiom::MaskHash => "CAST(substr(datagate_sha256({1} || {0}), 1, 20) AS TEXT)",
-            Idiom::FullText | Idiom::VectorMatches | Idiom::ArrayContains => NEVER_EMITTED,
+            Idiom::FullText | Idiom::VectorMatches | Idiom::ArrayContains | Idiom::WithoutStatistics => NEVER_EMITTED,
         }
     }
 }

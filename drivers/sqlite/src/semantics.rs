@@ -1,7 +1,8 @@
 //! How SQLite reads names, joins and values.
 
 use datagate_core::semantics::{
-    AliasReach, Case, Construct, DoubleQuotes, GroupRules, JoinRules, NameRules, Semantics, SharedColumns, ValueRules,
+    AliasReach, Case, Construct, DoubleQuotes, GroupRules, JoinRules, NameRules, PlannerRules, Semantics,
+    SharedColumns, ValueRules,
 };
 
 pub static SEMANTICS: Semantics = Semantics {
@@ -18,21 +19,16 @@ pub static SEMANTICS: Semantics = Semantics {
         renames_function_columns: false,
         values_columns: ("column", 1),
     },
-    joins: JoinRules {
-        comma_is_join: true,
-        on_is_resolved_late: true,
-        shared_columns: SharedColumns::InPlace,
-        reruns_subqueries: false,
-    },
+    joins: JoinRules { comma_is_join: true, on_is_resolved_late: true, shared_columns: SharedColumns::InPlace },
     groups: GroupRules {
         key_stands_for_row: false,
         outputs_settle_keys: false,
         having_needs_alias: false,
-        misreads_merged_subqueries: false,
         literals_fix_columns: false,
         comparable_json_type: None,
         without_extremes: &[],
     },
     values: ValueRules { has_untyped_dates: true, compares_text_to_numbers: false, ..ValueRules::STANDARD },
+    planner: PlannerRules::STANDARD,
     constructs: &[Construct::StringAlias],
 };

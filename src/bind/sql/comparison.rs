@@ -73,13 +73,7 @@ impl<'a> Binder<'a> {
     /// Binds the literals that meet a column in a row condition, and types the arguments that meet one anywhere.
     fn adapt(&mut self, operand: &Expr, values: &mut [Expr]) -> Result<()> {
         let kind = kind_of(operand);
-        let has_own_literals = || {
-            let Expr::Column(column) = operand else { return false };
-            self.semantics
-                .values
-                .type_with_own_literals
-                .is_some_and(|name| column.column().data_type.name.starts_with(name))
-        };
+        let has_own_literals = || matches!(operand, Expr::Column(column) if self.semantics.values.has_own_literals(&column.column().data_type));
         let can_bind = |value: &Expr| match (kind, value) {
             (Some(kind), Expr::Literal(Value::Integer(_))) => kind.is_number() && !has_own_literals(),
             (Some(kind), Expr::Literal(Value::Text(_))) => {

@@ -2,18 +2,19 @@
 
 use std::mem::replace;
 
-use datagate_core::semantics::JoinRules;
+use datagate_core::semantics::Semantics;
 use datagate_core::tree::{Expr, Query, Select, Source, SourceId, Visitor};
 
 use super::known::{Known, Test, rewritten};
 
-pub fn into_fences(query: &mut Query, rules: &JoinRules) {
-    Copier { rules, known: Known::new(), runs_for_each_row: false }.query(query);
+pub fn into_fences(query: &mut Query, semantics: &Semantics) {
+    let reruns_subqueries = semantics.planner.reruns_subqueries;
+    Copier { reruns_subqueries, known: Known::new(&semantics.values), runs_for_each_row: false }.query(query);
 }
 
 struct Copier<'r> {
-    rules: &'r JoinRules,
-    known: Known,
+    reruns_subqueries: bool,
+    known: Known<'r>,
     /// The SELECT being read is a subquery that the engine runs anew for each row of its parent.
     runs_for_each_row: bool,
 }
@@ -37,7 +38,7 @@ impl Visitor for Copier<'_> {
 
 impl Copier<'_> {
     fn reading(&mut self, is_row_subquery: bool, walk: impl FnOnce(&mut Self)) {
-        let outer = replace(&mut self.runs_for_each_row, is_row_subquery && self.rules.reruns_subqueries);
+        let outer = replace(&mut self.runs_for_each_row, is_row_subquery && self.reruns_subqueries);
         walk(self);
         self.runs_for_each_row = outer;
     }

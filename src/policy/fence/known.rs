@@ -1,11 +1,12 @@
 //! What is known to hold for every row that a table contributes to a result, in conditions that cannot fail.
 
 use datagate_core::catalog::{Kind, TableKind};
+use datagate_core::semantics::ValueRules;
 use datagate_core::tree::{
-    ColumnRef, Comparison, Expr, Field, JoinKind, Output, Query, Select, Source, SourceId, TableRef, Visitor,
+    ColumnRef, Comparison, Expr, Field, JoinKind, Output, Query, Select, Source, SourceId, TableRef, Value, Visitor,
 };
 
-use super::safe_tests::{joined_columns, tested_column, tested_source};
+use super::safe_tests::{joined_columns, tested_column, tested_source, value_of};
 
 const MOST_TESTS: usize = 128;
 /// How many joins a test is carried across as a subquery.
@@ -26,7 +27,8 @@ pub struct Test {
 }
 
 /// For one SELECT and those around it.
-pub struct Known {
+pub struct Known<'r> {
+    rules: &'r ValueRules,
     tables: Vec<TableRef>,
     tests: Vec<Test>,
     /// What holds for the first column holds for the second.
@@ -45,9 +47,9 @@ struct Own {
     runs_for_each_row: bool,
 }
 
-impl Known {
-    pub fn new() -> Self {
-        Self { tables: vec![], tests: vec![], equal: vec![], spare_nodes: MOST_COPIED_NODES }
+impl<'r> Known<'r> {
+    pub fn new(rules: &'r ValueRules) -> Self {
+        Self { rules, tables: vec![], tests: vec![], equal: vec![], spare_nodes: MOST_COPIED_NODES }
     }
 
     pub fn enter(&mut self, select: &Select, runs_for_each_row: bool) -> Outer {
@@ -96,7 +98,9 @@ impl Known {
                 own.required.extend(only.is_none().then_some(to.source));
                 if own.runs_for_each_row && !own.sources.contains(&from.source) {
                     self.tests.push(Test::new(to.source, Some(to), condition.clone()));
-                } else if from.source != to.source && equal_values_are_alike(to) {
+                } else if from.source != to.source
+                    && [from, to].into_iter().all(|column| equal_values_are_alike(column, self.rules))
+                {
                     self.equal.push([from.clone(), to.clone()]);
                 }
             }
@@ -128,7 +132,9 @@ impl Known {
                 next += 1;
                 continue;
             };
-            for [_, to] in self.equal.iter().filter(|[from, _]| *from == column) {
+            // A quoted number takes the type of its column, and may not fit a narrower one.
+            let fits = |to: &ColumnRef| to.column().data_type == column.column().data_type || !holds_text(&condition);
+            for [_, to] in self.equal.iter().filter(|[from, to]| *from == column && fits(to)) {
                 if !spend(&mut self.spare_nodes, nodes(&condition)) {
                     return;
                 }
@@ -200,11 +206,24 @@ fn is_unique(column: &ColumnRef) -> bool {
     column.table.unique_keys.iter().any(|key| *key == [column.position])
 }
 
-/// Whether two equal values of the column's type pass the same tests. SQLite's catalog does not give collations.
-fn equal_values_are_alike(column: &ColumnRef) -> bool {
+/// Whether two equal values of the column's type pass the same tests.
+fn equal_values_are_alike(column: &ColumnRef, rules: &ValueRules) -> bool {
     let data_type = &column.column().data_type;
-    matches!(data_type.kind, Kind::Integer | Kind::Uuid)
-        || (data_type.kind == Kind::Text && data_type.collation.is_some())
+    match data_type.kind {
+        // In SQLite such a column can hold text.
+        Kind::Integer => data_type.collation.is_none() && !rules.has_own_literals(data_type),
+        Kind::Text => data_type.collation.is_some(),
+        kind => kind == Kind::Uuid,
+    }
+}
+
+fn holds_text(test: &Expr) -> bool {
+    match test {
+        Expr::Compare(left, _, right) | Expr::Quantified { left, right, .. } => holds_text(left) || holds_text(right),
+        Expr::Between(operands) => operands.iter().any(holds_text),
+        Expr::InList(_, values) | Expr::List(_, values) => values.iter().any(holds_text),
+        _ => matches!(value_of(test), Some(Value::Text(_))),
+    }
 }
 
 fn spend(spare: &mut usize, cost: usize) -> bool {

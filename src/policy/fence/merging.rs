@@ -4,7 +4,7 @@
 
 use std::mem::replace;
 
-use datagate_core::tree::{Body, Expr, Field, JoinKind, Query, Select, Source, Visitor};
+use datagate_core::tree::{Body, Distinct, Expr, Field, JoinKind, Output, Query, Select, Source, Visitor};
 
 use super::ungrouped::reads_beside_aggregate;
 
@@ -12,6 +12,10 @@ pub fn is_unsafe(query: &mut Query) -> bool {
     let mut shapes = Shapes::default();
     shapes.query(query);
     shapes.reads_late || (shapes.has_outer_join && shapes.aggregates_mask)
+}
+
+fn may_be_masked(output: &Output) -> bool {
+    matches!(&output.expr, Expr::Field(..)) || matches!(&output.expr, Expr::Column(column) if column.masked)
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -47,6 +51,8 @@ impl Visitor for Shapes {
         self.reads_late |= matches!(self.place, Place::GroupedOutput | Place::Having);
         if let (Body::Select(select), order_by @ [_, ..]) = (&mut query.body, &mut query.order_by[..]) {
             self.reads_late |= reads_beside_aggregate(select, order_by);
+            // MySQL 8.0 no longer sees that a key computed from a merged mask is among the outputs, and refuses.
+            self.reads_late |= select.distinct == Distinct::Rows && select.outputs.iter().any(may_be_masked);
         }
         self.within(Place::Elsewhere, |shapes| query.walk(shapes));
     }

@@ -10,6 +10,8 @@ mod known;
 mod merging;
 mod moments;
 mod safe_tests;
+mod semijoins;
+mod statistics;
 mod ungrouped;
 
 use datagate_core::semantics::Semantics;
@@ -19,11 +21,17 @@ use datagate_core::tree::{Query, TableRef, Visitor};
 pub fn settle(query: &mut Query, has_row_filter: bool, semantics: &Semantics) {
     let mut fences = Fences {
         around_filters: has_row_filter && hazards::can_fail(query),
-        around_all: semantics.groups.misreads_merged_subqueries && merging::is_unsafe(query),
+        around_all: semantics.planner.misreads_merged_subqueries && merging::is_unsafe(query),
     };
     fences.query(query);
     if fences.around_filters || fences.around_all {
-        copy::into_fences(query, &semantics.joins);
+        copy::into_fences(query, semantics);
+    }
+    if fences.around_filters && semantics.planner.tests_statistics {
+        statistics::hide(query);
+    }
+    if semantics.planner.has_unsafe_semijoins {
+        semijoins::restrain(query);
     }
 }
 

@@ -89,7 +89,7 @@ impl Caller<'_> {
     fn hazard(&mut self, alias: &str) -> String {
         let hazards = self.world.engine.pick(
             "abs(@.n) > 0;json_extract(@.doc, '$.a') > 2;@.doc ->> 'a' < 7;json(@.digits) IS NOT NULL",
-            r"100 / @.n > 20;@.n + 1 > 3;@.digits::int < 7;@.doc::json ->> 'a' = '3';ln(@.n) > 1;@.word NOT LIKE 'canar\'",
+            r"100 / @.n > 20;@.n + 1 > 3;@.digits::int < 7;@.doc::json ->> 'a' = '3';ln(@.n) > 1;@.word NOT LIKE '%anar\'",
             "@.n + 1 > 3;exp(@.n) > 9;abs(@.n) < 7;json_extract(@.doc, '$.a') > 2;@.n * 2 < 9",
         );
         self.one_of(hazards).replace('@', alias)
@@ -147,7 +147,7 @@ impl Caller<'_> {
             self.one_of("a.id = b.parent_id;a.parent_id = b.id;a.n = b.n;a.id = b.id"),
         );
         let (hazard, id) = (self.hazard("a"), self.dice.u8(1..9));
-        match self.dice.u8(..22) {
+        match self.dice.u8(..24) {
             0 => format!("SELECT * FROM {one} a WHERE {first}"),
             1 => format!("SELECT a.{column}, count(*), sum(a.n) + 1 FROM {one} a WHERE {first} GROUP BY a.{column}"),
             2 => format!(
@@ -204,6 +204,16 @@ impl Caller<'_> {
                 self.one_of("count(*);sum(b.n);min(b.seen)")
             ),
             18..=20 => self.chain(),
+            21 | 22 => {
+                let test = self.one_of("@.n IN (SELECT c.id #);EXISTS (SELECT 1 # WHERE c.id = @.n);@.n IN (SELECT c.parent_id #)");
+                let test = test.replace('@', &self.one_of("a;b")).replace('#', &format!("FROM {} c", self.table()));
+                let shape = self.one_of(
+                    "LEFT JOIN # ON @;LEFT JOIN # ON @ WHERE abs(a.id) > 0;WHERE NOT EXISTS (SELECT 1 FROM # WHERE @)",
+                );
+                let output = if shape.starts_with("LEFT") { "b.id" } else { "a.n" };
+                let shape = shape.replace('#', &format!("{other} b")).replace('@', &format!("a.word = b.word AND {test}"));
+                format!("SELECT a.id, {output} FROM {one} a {shape} LIMIT 1000")
+            }
             _ => format!(
                 "SELECT {} FROM {one} a JOIN {other} b ON {key} WHERE b.id < 6",
                 self.world.engine.pick("a.*", "row_to_json(a)", "b.*")

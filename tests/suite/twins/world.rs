@@ -118,6 +118,10 @@ impl World {
                 }
             }
             script += &format!("INSERT INTO {name} ({COLUMNS}, tenant) VALUES {};", rows.join(", "));
+            // Statistics change plans, and hold hidden values.
+            if self.seed % 2 == 1 {
+                script += &format!("ANALYZE {}{name};", self.engine.pick("", "", "TABLE "));
+            }
         }
         if is_loaded {
             script += "CREATE TABLE vault (id integer PRIMARY KEY, people_id integer, FOREIGN KEY (people_id) REFERENCES people (id));

@@ -55,8 +55,11 @@ impl<'q> Writer<'q> {
             Body::Select(select) => self.select(select),
             Body::Nested(query) => self.subquery(query),
             Body::Chain(first, rest) => {
-                self.body(first);
-                for (operator, body) in rest {
+                let compares = |at: usize| {
+                    rest.get(at).is_some_and(|(operator, _)| !matches!(operator, SetOperator::Union { .. }))
+                };
+                self.operand(first, compares(0));
+                for (at, (operator, body)) in rest.iter().enumerate() {
                     let (words, all) = match *operator {
                         SetOperator::Union { all } => (" UNION ", all),
                         SetOperator::Intersect { all } => (" INTERSECT ", all),
@@ -64,14 +67,27 @@ impl<'q> Writer<'q> {
                     };
                     self.words(words);
                     self.words_if(all, "ALL ");
-                    self.body(body);
+                    self.operand(body, compares(at) || compares(at + 1));
                 }
             }
         }
     }
 
+    fn operand(&mut self, body: &'q Body, is_compared: bool) {
+        if !(is_compared && self.spelling.compares_only_nullable_sets) {
+            return self.body(body);
+        }
+        self.words("(");
+        self.body(body);
+        self.words(" UNION ALL SELECT ");
+        self.separated(body.outputs(), ", ", |writer, _| writer.words("NULL"));
+        self.words(self.spelling.empty_from);
+        self.words(" WHERE FALSE)");
+    }
+
     fn select(&mut self, select: &'q Select) {
         self.words("SELECT ");
+        self.words_if(select.is_never_joined, self.spelling.never_joined);
         match &select.distinct {
             Distinct::No => {}
             Distinct::Rows => self.words("DISTINCT "),

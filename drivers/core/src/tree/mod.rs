@@ -96,6 +96,8 @@ pub struct Select {
     pub group_by: Vec<Expr>,
     pub with_rollup: bool,
     pub having: Option<Expr>,
+    /// As a subquery, the planner must not turn it into a join.
+    pub is_never_joined: bool,
 }
 
 impl Select {
@@ -218,26 +220,40 @@ impl PartialEq for TableRef {
 }
 
 /// The masks and row filter of one table. Its expressions call the table [`SourceId::GUARDED`].
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Guard {
     pub masks: Vec<(usize, Expr)>,
     pub row_filter: Option<Expr>,
     pub filters_by_subquery: bool,
+    /// The table's own columns that the row filter reads.
+    pub filter_columns: Vec<usize>,
 }
 
 impl Guard {
     pub fn new(masks: Vec<(usize, Expr)>, mut row_filter: Option<Expr>) -> Self {
-        struct HasSubquery(bool);
+        #[derive(Default)]
+        struct Reads {
+            has_subquery: bool,
+            columns: Vec<usize>,
+        }
 
-        impl Visitor for HasSubquery {
-            fn query(&mut self, _: &mut Query) {
-                self.0 = true;
+        impl Visitor for Reads {
+            fn query(&mut self, query: &mut Query) {
+                self.has_subquery = true;
+                query.walk(self);
+            }
+
+            fn expr(&mut self, expr: &mut Expr) {
+                match expr {
+                    Expr::Column(column) if column.source == SourceId::GUARDED => self.columns.push(column.position),
+                    _ => expr.walk(self),
+                }
             }
         }
 
-        let mut found = HasSubquery(false);
-        row_filter.iter_mut().for_each(|filter| found.expr(filter));
-        Self { masks, row_filter, filters_by_subquery: found.0 }
+        let mut reads = Reads::default();
+        row_filter.iter_mut().for_each(|filter| reads.expr(filter));
+        Self { masks, row_filter, filters_by_subquery: reads.has_subquery, filter_columns: reads.columns }
     }
 
     pub fn mask(&self, column: usize) -> Option<&Expr> {
