@@ -1,8 +1,11 @@
 //! Keeps `GROUP BY key` working for a guarded table, whose subquery hides from the engine that it is a key.
 
+use std::sync::Arc;
+
 use datagate_core::catalog::Kind;
+use datagate_core::dialect::Idiom;
 use datagate_core::semantics::GroupRules;
-use datagate_core::tree::{Body, ColumnRef, Expr, Ordering, Query, Select, Visitor};
+use datagate_core::tree::{Body, CastType, ColumnRef, Expr, Ordering, Query, Select, Visitor};
 
 use super::Usage;
 
@@ -35,12 +38,13 @@ impl Completion<'_> {
         if select.group_by.is_empty() {
             return;
         }
-        let mut bare = BareColumns::default();
-        let outputs = select.outputs.iter_mut().map(|output| &mut output.expr);
-        outputs
-            .chain(&mut select.having)
-            .chain(order_by.iter_mut().map(|ordering| &mut ordering.key))
-            .for_each(|expr| bare.expr(expr));
+        let mut bare = vec![];
+        each_bare_column(select, order_by, |column| {
+            if !bare.contains(column) {
+                bare.push(column.clone());
+            }
+            None
+        });
         let grouped: Vec<_> =
             select.group_keys().filter_map(|key| if let Expr::Column(key) = key { Some(key) } else { None }).collect();
         let is_guarded = |column: &ColumnRef| {
@@ -50,31 +54,47 @@ impl Completion<'_> {
             let is_grouped = |position: &usize| {
                 grouped.iter().any(|key| (key.source, key.position, key.masked) == (column.source, *position, false))
             };
-            let (key, data_type) = (&column.table.primary_key, &column.column().data_type);
+            let key = &column.table.primary_key;
+            !grouped.contains(&column) && is_guarded(column) && !key.is_empty() && key.iter().all(is_grouped)
+        };
+        bare.retain(follows_key);
+        // JSON without equality is grouped as its text, and read back from that.
+        let as_text = |column: &ColumnRef| {
+            let data_type = &column.column().data_type;
             let can_group = column.masked
                 || data_type.kind != Kind::Json
                 || self.rules.comparable_json_type == Some(&data_type.name);
-            can_group
-                && !grouped.contains(&column)
-                && is_guarded(column)
-                && !key.is_empty()
-                && key.iter().all(is_grouped)
+            (!can_group).then(|| Expr::Idiom(Idiom::AsText, vec![Expr::Column(column.clone())]))
         };
-        let added: Vec<_> = bare.0.into_iter().filter(follows_key).map(Expr::Column).collect();
-        select.group_by.extend(added);
+        each_bare_column(select, order_by, |column| {
+            let text = as_text(column).filter(|_| bare.contains(column))?;
+            let data_type = Arc::clone(&column.column().data_type);
+            Some(Expr::Cast(Box::new(text), CastType::OfColumn { data_type, dimensions: 0 }))
+        });
+        select.group_by.extend(bare.into_iter().map(|column| as_text(&column).unwrap_or(Expr::Column(column))));
     }
 }
 
-/// The columns outside aggregates.
-#[derive(Default)]
-struct BareColumns(Vec<ColumnRef>);
+/// Visits the columns that are read after grouping, outside aggregates. `visit` may give what takes a column's place.
+fn each_bare_column(select: &mut Select, order_by: &mut [Ordering], visit: impl FnMut(&ColumnRef) -> Option<Expr>) {
+    struct BareColumns<F>(F);
 
-impl Visitor for BareColumns {
-    fn expr(&mut self, expr: &mut Expr) {
-        match expr {
-            Expr::Column(column) if !self.0.contains(column) => self.0.push(column.clone()),
-            Expr::Call(call) if call.is_aggregate() => {}
-            _ => expr.walk(self),
+    impl<F: FnMut(&ColumnRef) -> Option<Expr>> Visitor for BareColumns<F> {
+        fn expr(&mut self, expr: &mut Expr) {
+            match expr {
+                Expr::Column(column) => {
+                    if let Some(other) = self.0(column) {
+                        *expr = other;
+                    }
+                }
+                Expr::Call(call) if call.is_aggregate() => {}
+                _ => expr.walk(self),
+            }
         }
     }
+
+    let mut bare = BareColumns(visit);
+    let outputs = select.outputs.iter_mut().map(|output| &mut output.expr);
+    let keys = order_by.iter_mut().map(|ordering| &mut ordering.key);
+    outputs.chain(&mut select.having).chain(keys).for_each(|expr| bare.expr(expr));
 }

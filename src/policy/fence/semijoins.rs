@@ -8,7 +8,9 @@ use std::mem::replace;
 use std::sync::Arc;
 
 use datagate_core::catalog::Table;
-use datagate_core::tree::{Comparison, Expr, Guard, JoinKind, Query, Select, Source, SourceId, TableRef, Visitor};
+use datagate_core::tree::{
+    ColumnRef, Comparison, Expr, Guard, JoinKind, Query, Select, Source, SourceId, TableRef, Visitor,
+};
 
 use super::safe_tests::tested_column;
 
@@ -67,10 +69,10 @@ impl Visitor for Restrainer {
             true => guarded.copied.iter().any(|test| may_fix_key(test, table, &guarded.guard)),
             false => self.in_outer_join,
         };
+        let may_fail_sort = |position: &usize| table.columns[*position].may_fail_sort;
         if is_replaced {
-            guarded.guard =
-                Arc::new(Guard { row_filter: never_joined(&guarded.guard), ..Guard::clone(&guarded.guard) });
-        } else if !guarded.fenced && guarded.columns.iter().any(|position| table.columns[*position].may_fail_sort) {
+            Arc::make_mut(&mut guarded.guard).row_filter = never_joined(&guarded.guard);
+        } else if !guarded.fenced && guarded.columns.iter().chain(&guarded.guard.filter_columns).any(may_fail_sort) {
             // The first form can still lead the plan, while this one rejects a row as soon as it is read.
             guarded.copied.extend(never_joined(&guarded.guard));
         }
@@ -103,12 +105,15 @@ fn never_joined(guard: &Guard) -> Option<Expr> {
 
 /// Whether a test could name one row of the table, or of one that its row filter leads to.
 fn may_fix_key(test: &Expr, table: &Table, guard: &Guard) -> bool {
+    let is_key = |column: &ColumnRef| {
+        table.unique_keys.iter().flatten().chain(&guard.filter_columns).any(|at| *at == column.position)
+    };
     match test {
         Expr::And(tests) | Expr::Or(tests) => tests.iter().any(|test| may_fix_key(test, table, guard)),
-        Expr::Compare(_, Comparison::Equal, _) | Expr::InList(..) | Expr::Between(_) => tested_column(test)
-            .is_some_and(|column| {
-                table.unique_keys.iter().flatten().chain(&guard.filter_columns).any(|at| *at == column.position)
-            }),
+        Expr::Compare(_, Comparison::Equal, _) | Expr::InList(..) | Expr::Between(_) => {
+            tested_column(test).is_some_and(is_key)
+        }
+        Expr::InQuery(operand, _) => matches!(&**operand, Expr::Column(column) if is_key(column)),
         _ => false,
     }
 }

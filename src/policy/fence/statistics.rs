@@ -7,9 +7,7 @@ use std::sync::Arc;
 
 use datagate_core::catalog::Kind;
 use datagate_core::dialect::Idiom;
-use datagate_core::tree::{
-    Callee, ColumnRef, Comparison, Expr, Form, Guard, Query, SourceId, TableRef, Value, Visitor,
-};
+use datagate_core::tree::{Callee, ColumnRef, Comparison, Expr, Form, Query, SourceId, TableRef, Value, Visitor};
 
 use super::safe_tests::value_of;
 
@@ -36,9 +34,7 @@ const LIKES: [&str; 4] = ["LIKE", "NOT LIKE", "ILIKE", "NOT ILIKE"];
 pub fn hide(query: &mut Query) {
     let mut operators = Operators { can_fail: false };
     operators.query(query);
-    if operators.can_fail {
-        Hider.query(query);
-    }
+    Hider { operators }.query(query);
 }
 
 struct Operators {
@@ -62,20 +58,30 @@ impl Visitor for Operators {
     }
 }
 
-struct Hider;
+struct Hider {
+    operators: Operators,
+}
+
+impl Hider {
+    fn hides(&self, kind: Kind) -> bool {
+        match kind {
+            // Even a comparison of records or ranges can fail on some values.
+            Kind::Array | Kind::Other => true,
+            Kind::Text | Kind::Bytes | Kind::Json => self.operators.can_fail,
+            _ => false,
+        }
+    }
+}
 
 impl Visitor for Hider {
     fn table(&mut self, TableRef { table, guard, .. }: &mut TableRef) {
         let Some(guarded) = guard.as_mut().filter(|guarded| guarded.guard.row_filter.is_some()) else { return };
-        let mut guard = Guard::clone(&guarded.guard);
         for &position in &guarded.columns {
-            let kind = table.columns[position].data_type.kind;
-            let is_only_compared = kind.is_number() || kind.is_dated() || matches!(kind, Kind::Uuid | Kind::Boolean);
-            if !is_only_compared && guard.mask(position).is_none() {
+            if self.hides(table.columns[position].data_type.kind) && guarded.guard.mask(position).is_none() {
                 let column = ColumnRef { source: SourceId::GUARDED, table: Arc::clone(table), position, masked: false };
-                guard.masks.push((position, Expr::Idiom(Idiom::WithoutStatistics, vec![Expr::Column(column)])));
+                let hidden = Expr::Idiom(Idiom::WithoutStatistics, vec![Expr::Column(column)]);
+                Arc::make_mut(&mut guarded.guard).masks.push((position, hidden));
             }
         }
-        guarded.guard = Arc::new(guard);
     }
 }
