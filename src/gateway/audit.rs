@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::Instant;
 
+use datagate_core::cell::write_json_string;
 use datagate_core::emit::{self, Values};
 use serde::Serialize;
-use serde_json::value::RawValue;
 
 use crate::policy::{Schema, Sealed, Usage};
 use crate::reply::{Answer, Code, Refusal, Result};
@@ -64,11 +64,13 @@ impl Audit {
         }
     }
 
-    fn append(&self, line: &Line<'_>) -> io::Result<()> {
-        let mut bytes = Vec::with_capacity(1000);
+    /// `statement` is JSON already, and goes inside the line's closing brace.
+    fn append(&self, line: &Line<'_>, statement: &[u8]) -> io::Result<()> {
+        let mut bytes = Vec::with_capacity(500 + statement.len());
         bytes.push(b'\n');
         serde_json::to_writer(&mut bytes, line)?;
-        bytes.push(b'\n');
+        bytes.pop();
+        [br#","statement":"#, statement, b"}\n"].into_iter().for_each(|part| bytes.extend_from_slice(part));
         let mut log = lock(&self.log);
         let bytes = &bytes[usize::from(!log.is_torn)..];
         let file = log.file.take().map_or_else(|| self.open_file(), Ok)?;
@@ -90,7 +92,6 @@ struct Line<'l> {
     tool: &'l str,
     tables: &'l [String],
     columns: &'l [String],
-    statement: Option<&'l RawValue>,
     outcome: &'l str,
     reason: Option<&'l str>,
     rows: usize,
@@ -109,7 +110,7 @@ pub struct Record<'c> {
     pub tables: Vec<String>,
     columns: Vec<String>,
     /// Already as JSON, since it is the longest part of a line and is known before the answer is.
-    statement: Option<Box<RawValue>>,
+    statement: Option<Vec<u8>>,
 }
 
 impl<'c> Record<'c> {
@@ -146,12 +147,12 @@ impl<'c> Record<'c> {
     }
 
     pub fn set_statement(&mut self, statement: &str) {
-        self.statement = serde_json::value::to_raw_value(statement).ok();
+        write_json_string(self.statement.insert(Vec::with_capacity(2 * statement.len())), statement);
     }
 
     fn append(&mut self, outcome: &str, reason: Option<&str>, answer: Option<&Answer>) -> io::Result<()> {
         let Some(audit) = self.audit.take() else { return Ok(()) };
-        audit.append(&Line {
+        let line = Line {
             version: FORMAT_VERSION,
             time: format!("{:.3}", jiff::Timestamp::now()),
             request_id: self.request_id.as_deref(),
@@ -160,13 +161,13 @@ impl<'c> Record<'c> {
             tool: self.tool,
             tables: &self.tables,
             columns: &self.columns,
-            statement: self.statement.as_deref(),
             outcome,
             reason,
             rows: answer.map_or(0, |answer| answer.rows),
             bytes: answer.map_or(0, |answer| answer.text.len()),
             duration_ms: self.started.elapsed().as_micros() as f64 / 1000.0,
-        })
+        };
+        audit.append(&line, self.statement.as_deref().unwrap_or(b"null"))
     }
 
     /// Withholds the result if the line cannot be written.

@@ -160,7 +160,8 @@ fn engine_header(first: &str, engines: &[Engine]) {
 pub fn tools() {
     let engines = Engine::all();
     let policy = format!(
-        "{POLICY}[policy.queries.spent]\ndescription = ''\nsql = '{JOIN}'\nparams = [{{ name = 'order', type = 'integer' }}]"
+        "{POLICY}[policy.queries.spent]\ndescription = 'Spent'\nsql = '{}'\nparams = [{{ name = 'order', type = 'integer' }}]",
+        JOIN.replace('?', "$1")
     );
     let measure = |engine: &Engine| {
         let database = data::shop(*engine);

@@ -26,10 +26,10 @@ const SPELLING: Spelling = Spelling {
 };
 
 /// The pattern sees only what follows the last `@`, so that no masked character can upset it, and gives an empty text
-/// without a match. The space rules out a text that has no `@`.
+/// without a match. The space rules out a text that has no `@`. It is compiled on every run, so optimising it is turned off.
 const MARIADB_EMAIL: &str = concat!(
     "CONCAT('***', REGEXP_SUBSTR(CONCAT('@', SUBSTRING_INDEX(CONCAT(' ', {0}), '@', -1)), ",
-    r#"'(?-i)@[^\\s<>,;:()"]*+\\z'))"#
+    r#"'(*NO_START_OPT)(*NO_AUTO_POSSESS)(?-i)^@[^\\s<>,;:()"]*+\\z'))"#
 );
 
 /// MySQL compiles a pattern on every run, which costs a fifth of a key look-up, so the usual domain is passed without:

@@ -126,7 +126,7 @@ impl<'q> Writer<'q> {
     }
 
     fn template(&mut self, mut template: &'static str, operands: &[&'q Expr]) {
-        while let Some(open) = template.find('{') {
+        while let Some(open) = memchr::memchr(b'{', template.as_bytes()) {
             let operand = match template.as_bytes()[open + 1..] {
                 [digit @ b'0'..=b'9', b'}', ..] => operands.get(usize::from(digit - b'0')),
                 _ => None,

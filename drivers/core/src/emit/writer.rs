@@ -21,11 +21,10 @@ pub(super) struct Writer<'q> {
 
 pub fn write_identifier(sql: &mut String, name: &str, spelling: &Spelling) {
     sql.push(spelling.quote);
-    for character in name.chars() {
-        if character == spelling.quote {
-            sql.push(character);
-        }
-        sql.push(character);
+    if name.bytes().any(|byte| char::from(byte) == spelling.quote) {
+        sql.push_str(&name.replace(spelling.quote, &spelling.quote.to_string().repeat(2)));
+    } else {
+        sql.push_str(name);
     }
     sql.push(spelling.quote);
 }
