@@ -6,6 +6,7 @@ mod expose;
 mod fence;
 mod finding;
 mod groups;
+mod inline;
 mod links;
 mod mask;
 mod objects;

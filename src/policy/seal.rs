@@ -3,7 +3,7 @@
 use datagate_core::dialect::Dialect;
 use datagate_core::tree::{Guarded, Query, TableRef, Visitor};
 
-use super::{Usage, fence, groups};
+use super::{Usage, fence, groups, inline};
 
 pub struct Sealed {
     query: Query,
@@ -20,6 +20,9 @@ impl Sealed {
             fence::settle(&mut query, guards.any(|guarded| guarded.guard.row_filter.is_some()), semantics);
             if semantics.groups.key_stands_for_row {
                 groups::complete(&mut query, &usage, &semantics.groups);
+            }
+            if usage.tables.len() == 1 {
+                inline::only_guard(&mut query);
             }
         }
         Self { query, usage }

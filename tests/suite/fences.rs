@@ -1,5 +1,7 @@
 //! Where a row filter is fenced, and what is copied inside for indexes to serve. The twin test shows that this is safe.
 
+use serde_json::json;
+
 use crate::support::gateway::audit_lines;
 use crate::support::{Database, Engine, Launch};
 use crate::{SHOP, assert_holds};
@@ -9,6 +11,19 @@ sql = true
 [policy.tables.customers]
 [policy.tables.orders]
 row_filter = [{ column = 'quantity', operator = '>', value = 0 }]";
+
+#[test]
+fn a_plain_look_up_needs_no_subquery() {
+    for engine in Engine::direct() {
+        let database = Database::new(engine, SHOP);
+        let policy = format!("{POLICY}\nmask = {{ status = 'redact' }}");
+        let mut gateway = Launch::on(&database.url, &policy).env("AUDIT_LOG_PATH", "audit").start();
+        assert_eq!(gateway.rows("SELECT status FROM orders WHERE id = 1"), json!([["***"]]));
+        let statement = audit_lines(&gateway).pop().unwrap()["statement"].as_str().unwrap().replace(['`', '"'], "");
+        assert_holds(&statement, "WHERE ((dgt0.quantity >");
+        assert_eq!(statement.matches("SELECT").count(), 1, "{statement}");
+    }
+}
 
 #[test]
 fn a_fence_stands_only_where_something_can_fail_and_holds_the_tests_that_cannot() {

@@ -1,0 +1,54 @@
+//! Applies the guard of a plain look-up in the statement itself, as a planner would.
+//!
+//! MySQL and MariaDB resolve a subquery anew on every run, which can add a tenth to a look-up by key.
+
+use datagate_core::tree::{Body, ColumnRef, Distinct, Expr, Guard, Query, Select, Source, SourceId, Visitor};
+
+/// The statement must read no other table.
+pub fn only_guard(query: &mut Query) {
+    let Body::Select(select) = &mut query.body else { return };
+    let mut operands = Obstacles { found: false };
+    let keys = query.order_by.iter_mut().map(|ordering| &mut ordering.key);
+    select.filter.iter_mut().chain(keys).for_each(|expr| operands.expr(expr));
+    let (true, [Source::Table(table)]) = (lists_columns(select) && !operands.found, &mut select.from[..]) else {
+        return;
+    };
+    let Some(guarded) = table.guard.take_if(|guarded| !guarded.fenced && !guarded.guard.filters_by_subquery) else {
+        return;
+    };
+    // Under its new name, a column that was missed fails the statement instead of being read without its mask.
+    table.id = SourceId::GUARDED;
+    Inliner(&guarded.guard).query(query);
+    if let (Body::Select(select), Some(row_filter)) = (&mut query.body, &guarded.guard.row_filter) {
+        select.filter = Expr::all([row_filter.clone()].into_iter().chain(select.filter.take()).collect());
+    }
+}
+
+fn lists_columns(select: &Select) -> bool {
+    let is_grouped = !select.group_by.is_empty() || select.having.is_some() || select.distinct != Distinct::No;
+    !is_grouped && select.outputs.iter().all(|output| output.expr.is_bare_column())
+}
+
+/// Operands that need the subquery: a whole row, and a mask, which could take another collation without it.
+struct Obstacles {
+    found: bool,
+}
+
+impl Visitor for Obstacles {
+    fn expr(&mut self, expr: &mut Expr) {
+        self.found |= matches!(expr, Expr::Column(ColumnRef { masked: true, .. }) | Expr::Alias(_) | Expr::Record(..));
+        expr.walk(self);
+    }
+}
+
+struct Inliner<'g>(&'g Guard);
+
+impl Visitor for Inliner<'_> {
+    fn expr(&mut self, expr: &mut Expr) {
+        let Expr::Column(column) = expr else { return expr.walk(self) };
+        match self.0.mask(column.position) {
+            Some(mask) => *expr = mask.clone(),
+            None => column.source = SourceId::GUARDED,
+        }
+    }
+}
