@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use datagate_core::catalog::Kind;
 use datagate_core::dialect::Idiom;
 use datagate_core::semantics::GroupRules;
 use datagate_core::tree::{Body, CastType, ColumnRef, Expr, Ordering, Query, Select, Visitor};
@@ -58,12 +57,9 @@ impl Completion<'_> {
             !grouped.contains(&column) && is_guarded(column) && !key.is_empty() && key.iter().all(is_grouped)
         };
         bare.retain(follows_key);
-        // JSON without equality is grouped as its text, and read back from that.
+        // A type without equality is grouped as its text, and read back from that.
         let as_text = |column: &ColumnRef| {
-            let data_type = &column.column().data_type;
-            let can_group = column.masked
-                || data_type.kind != Kind::Json
-                || self.rules.comparable_json_type == Some(&data_type.name);
+            let can_group = column.masked || !(self.rules.lacks_equality)(&column.column().data_type);
             (!can_group).then(|| Expr::Idiom(Idiom::AsText, vec![Expr::Column(column.clone())]))
         };
         each_bare_column(select, order_by, |column| {
@@ -94,7 +90,5 @@ fn each_bare_column(select: &mut Select, order_by: &mut [Ordering], visit: impl 
     }
 
     let mut bare = BareColumns(visit);
-    let outputs = select.outputs.iter_mut().map(|output| &mut output.expr);
-    let keys = order_by.iter_mut().map(|ordering| &mut ordering.key);
-    outputs.chain(&mut select.having).chain(keys).for_each(|expr| bare.expr(expr));
+    select.after_grouping(order_by).for_each(|expr| bare.expr(expr));
 }

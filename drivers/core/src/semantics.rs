@@ -90,8 +90,8 @@ pub struct GroupRules {
     pub having_needs_alias: bool,
     /// A column that a condition fixes to a literal can be read without being a key.
     pub literals_fix_columns: bool,
-    /// The one JSON type that has equality.
-    pub comparable_json_type: Option<&'static str>,
+    /// Whether a type lacks the equality that a group key needs.
+    pub lacks_equality: fn(&DataType) -> bool,
     /// Kinds without `min` and `max`, whose texts sort as they do.
     pub without_extremes: &'static [Kind],
 }

@@ -29,7 +29,7 @@ pub const MYSQL: Semantics = Semantics {
         outputs_settle_keys: true,
         having_needs_alias: true,
         literals_fix_columns: true,
-        comparable_json_type: None,
+        lacks_equality: |_| false,
         without_extremes: &[],
     },
     values: ValueRules {

@@ -1,6 +1,6 @@
 //! How PostgreSQL reads names, joins and values.
 
-use datagate_core::catalog::Kind;
+use datagate_core::catalog::{DataType, Kind};
 use datagate_core::semantics::{
     AliasReach, Case, Construct, DoubleQuotes, GroupRules, JoinRules, NameRules, PlannerRules, Semantics,
     SharedColumns, ValueRules,
@@ -30,7 +30,7 @@ pub static SEMANTICS: Semantics = Semantics {
         outputs_settle_keys: false,
         having_needs_alias: false,
         literals_fix_columns: false,
-        comparable_json_type: Some("jsonb"),
+        lacks_equality,
         without_extremes: &[Kind::Uuid, Kind::Boolean],
     },
     values: ValueRules {
@@ -63,3 +63,11 @@ pub static SEMANTICS: Semantics = Semantics {
         Construct::WholeRow,
     ],
 };
+
+/// A domain over JSON counts as one over `json`, since its name does not say which it is.
+fn lacks_equality(data_type: &DataType) -> bool {
+    const BUILT_IN: [&str; 10] =
+        ["json", "jsonpath", "xml", "point", "line", "lseg", "box", "path", "polygon", "circle"];
+    BUILT_IN.contains(&data_type.name.trim_end_matches("[]"))
+        || (data_type.kind == Kind::Json && data_type.name != "jsonb")
+}

@@ -25,7 +25,7 @@ pub static SEMANTICS: Semantics = Semantics {
         outputs_settle_keys: false,
         having_needs_alias: false,
         literals_fix_columns: false,
-        comparable_json_type: None,
+        lacks_equality: |_| false,
         without_extremes: &[],
     },
     values: ValueRules { has_untyped_dates: true, compares_text_to_numbers: false, ..ValueRules::STANDARD },

@@ -6,9 +6,7 @@ use datagate_core::tree::{Expr, Ordering, Select, Value, Visitor};
 pub fn keep_literals(select: &mut Select, order_by: &mut [Ordering]) {
     let keys: Vec<_> = select.group_keys().cloned().collect();
     let mut reads = Reads { keys: &keys, is_grouped: !keys.is_empty(), outside_keys: false };
-    let outputs = select.outputs.iter_mut().map(|output| &mut output.expr);
-    let late = outputs.chain(&mut select.having).chain(order_by.iter_mut().map(|ordering| &mut ordering.key));
-    late.filter(|expr| !keys.contains(expr)).for_each(|expr| reads.expr(expr));
+    select.after_grouping(order_by).filter(|expr| !keys.contains(expr)).for_each(|expr| reads.expr(expr));
     if reads.is_grouped && reads.outside_keys {
         select.from.iter_mut().for_each(|source| Unbinder.source(source));
         select.filter.iter_mut().for_each(|filter| Unbinder.expr(filter));

@@ -4,7 +4,7 @@
 
 use std::mem::replace;
 
-use datagate_core::tree::{Body, Distinct, Expr, Field, JoinKind, Output, Query, Select, Source, Visitor};
+use datagate_core::tree::{Body, Distinct, Expr, Field, Output, Query, Select, Source, Visitor};
 
 use super::ungrouped::reads_beside_aggregate;
 
@@ -32,7 +32,7 @@ struct Shapes {
     place: Place,
     /// The outputs that are nothing but an aggregate.
     aggregates: Vec<Field>,
-    /// A window, a ROLLUP, or a column or subquery after grouping.
+    /// A window, a ROLLUP, a sorted DISTINCT of masks, or a column or subquery after grouping or beside an aggregate.
     reads_late: bool,
     has_outer_join: bool,
     aggregates_mask: bool,
@@ -70,8 +70,7 @@ impl Visitor for Shapes {
     }
 
     fn source(&mut self, source: &mut Source) {
-        self.has_outer_join |=
-            matches!(source, Source::Join(join) if !matches!(join.kind, JoinKind::Inner | JoinKind::Cross));
+        self.has_outer_join |= matches!(source, Source::Join(join) if join.kind.is_outer());
         source.walk(self);
     }
 

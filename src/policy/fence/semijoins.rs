@@ -54,7 +54,7 @@ impl Visitor for Restrainer {
     fn source(&mut self, source: &mut Source) {
         match source {
             Source::Cte { cte, .. } if self.in_outer_join => self.joined_ctes.push(*cte),
-            Source::Join(join) if !matches!(join.kind, JoinKind::Inner | JoinKind::Cross) => {
+            Source::Join(join) if join.kind.is_outer() => {
                 self.within(join.kind != JoinKind::Left, |restrainer| restrainer.source(&mut join.left));
                 self.within(join.kind != JoinKind::Right, |restrainer| restrainer.source(&mut join.right));
                 self.within(true, |restrainer| join.on.iter_mut().for_each(|on| restrainer.expr(on)));

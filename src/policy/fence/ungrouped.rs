@@ -12,9 +12,7 @@ pub fn reads_beside_aggregate(select: &mut Select, order_by: &mut [Ordering]) ->
         return false;
     }
     let mut reads = Reads::default();
-    let outputs = select.outputs.iter_mut().map(|output| &mut output.expr);
-    let keys = order_by.iter_mut().map(|ordering| &mut ordering.key);
-    outputs.chain(&mut select.having).chain(keys).for_each(|expr| reads.expr(expr));
+    select.after_grouping(order_by).for_each(|expr| reads.expr(expr));
     reads.has_aggregate && reads.has_column
 }
 

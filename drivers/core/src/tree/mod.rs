@@ -108,6 +108,12 @@ impl Select {
         let outputs = named.into_iter().map(|at| &self.outputs[at].expr);
         outputs.chain(self.group_by.iter().filter(move |key| position(key).is_none()))
     }
+
+    /// What is computed after grouping: the outputs, HAVING, and the keys that its query sorts by.
+    pub fn after_grouping<'s>(&'s mut self, order_by: &'s mut [Ordering]) -> impl Iterator<Item = &'s mut Expr> {
+        let outputs = self.outputs.iter_mut().map(|output| &mut output.expr);
+        outputs.chain(&mut self.having).chain(order_by.iter_mut().map(|ordering| &mut ordering.key))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -203,6 +209,12 @@ pub enum JoinKind {
     Right,
     Full,
     Cross,
+}
+
+impl JoinKind {
+    pub fn is_outer(self) -> bool {
+        !matches!(self, Self::Inner | Self::Cross)
+    }
 }
 
 /// A stored table, together with the policy that applies to it.
