@@ -152,6 +152,18 @@ fn paging_misses_nothing_when_entries_that_it_has_passed_are_deleted() {
 }
 
 #[test]
+fn a_step_back_after_paging_starts_at_its_offset() {
+    for mut store in Store::all(8) {
+        store.lua("for n = 1, 12 do redis.call('SADD', 'shop:numbers', n) end");
+        let mut gateway = Gateway::on(&store.url, POLICY);
+        for offset in [0, 5, 4] {
+            let page = json!({ "command": "SMEMBERS", "args": ["shop:numbers"], "limit": 5, "offset": offset });
+            assert_eq!(gateway.call("query_redis", page)["rows"][0][0], (offset + 1).to_string());
+        }
+    }
+}
+
+#[test]
 fn long_hidden_names_do_not_stop_a_scan_and_a_binary_key_can_be_denied() {
     for mut store in Store::all(6) {
         store.lua(

@@ -31,8 +31,8 @@ struct Mark {
     /// The cursor of the step that gave it.
     cursor: u64,
     name: u64,
-    /// How many entries had been counted, with this one.
-    count: usize,
+    /// How many entries came before it. A repeat has no position.
+    position: Option<usize>,
 }
 
 /// The last entries of recent pages. Entries that expire shift the positions of the rest, so a page that counted again
@@ -52,7 +52,7 @@ impl Bookmarks {
     fn find(&self, scan: u64, offset: usize) -> Option<(u64, HashSet<u64>)> {
         let scans = self.scans();
         let (_, marks) = scans.iter().find(|(known, _)| *known == scan && offset > 0)?;
-        let next = marks.iter().position(|mark| mark.count - 1 == offset)?;
+        let next = marks.iter().position(|mark| mark.position == Some(offset))?;
         Some((marks[next].cursor, marks[..next].iter().map(|mark| mark.name).collect()))
     }
 
@@ -99,8 +99,8 @@ impl RedisSession {
             for entry in items.chunks_exact(width).filter(|entry| is_visible(&entry[0])) {
                 let name = bookmarks.hasher.hash_one(&entry[0]);
                 let is_new = seen.insert(name);
+                marks.push(Mark { cursor, name, position: is_new.then_some(count) });
                 count += usize::from(is_new);
-                marks.push(Mark { cursor, name, count });
                 if is_new && count > page.offset && !send_row(sink, entry[..shown].iter().map(|item| cell(item))) {
                     bookmarks.keep(identity, marks);
                     return Ok(());
