@@ -11,7 +11,7 @@ use mysql_async::prelude::Queryable;
 use crate::connect::MysqlSession;
 use crate::definition::{columns_named, quoted};
 use crate::errors::classify;
-use crate::session::{Fields, SYSTEM_SCHEMAS, in_user_schemas, literal};
+use crate::script::{Fields, SYSTEM_SCHEMAS, in_user_schemas, literal};
 
 const PRIMARY: &str = "PRIMARY";
 /// Storage engines that serve the rows of other tables.

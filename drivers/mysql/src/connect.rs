@@ -14,7 +14,7 @@ use datagate_core::wire::unreachable_server;
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, IoError, OptsBuilder, SslOpts, Statement};
 
-use crate::session::{Fields, run_script, timeout_setting};
+use crate::script::{Fields, run_script, timeout_setting};
 use crate::{MARIADB, MYSQL};
 
 const DEFAULT_PORT: u16 = 3306;

@@ -10,7 +10,7 @@ use datagate_core::error::Result;
 
 use crate::connect::MysqlSession;
 use crate::definition::{columns_named, quoted};
-use crate::session::{Fields, in_user_schemas, literal};
+use crate::script::{Fields, in_user_schemas, literal};
 
 fn describe(text: String, table: &Table) -> Definition {
     // Only MariaDB's `nextval(`schema`.`sequence`)` names another object.

@@ -10,7 +10,7 @@ use mysql_async::{Params, Row, Statement};
 
 use crate::connect::MysqlSession;
 use crate::errors::{classify, spoils_answer};
-use crate::session::{Fields, timeout_setting};
+use crate::script::{Fields, timeout_setting};
 use crate::{catalog, details, values};
 
 impl Session for MysqlSession {

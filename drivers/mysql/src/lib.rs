@@ -8,8 +8,8 @@ mod dialect;
 mod errors;
 mod execute;
 mod grammar;
+mod script;
 mod semantics;
-mod session;
 mod values;
 
 pub use connect::Mysql;

@@ -12,7 +12,7 @@ use datagate_core::error::{Fault, Result};
 use tokio_postgres::types::{self, Type};
 
 use crate::connect::PostgresSession;
-use crate::session::Fields;
+use crate::script::Fields;
 
 type Step = (&'static str, fn(&mut Builder, Fields<'_>) -> Option<()>);
 

@@ -7,7 +7,7 @@ use datagate_core::error::Result;
 
 use crate::DIALECT;
 use crate::connect::PostgresSession;
-use crate::session::Fields;
+use crate::script::Fields;
 
 /// Separates names inside one field. No identifier is likely to hold it, and one that does only hides a definition.
 const SEPARATOR: char = '\u{1f}';

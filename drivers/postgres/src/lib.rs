@@ -8,8 +8,8 @@ mod errors;
 mod execute;
 mod grammar;
 mod parameters;
+mod script;
 mod semantics;
-mod session;
 mod transport;
 mod values;
 
