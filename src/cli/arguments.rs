@@ -16,7 +16,7 @@ const EXAMPLES: &str = "Examples:
   datagate --config datagate.toml                 Serve it
   datagate shop.db --allow '*' --sql              Serve every table of a SQLite file";
 
-fn shared_flags() -> [Arg; 5] {
+fn shared_flags() -> [Arg; 3] {
     let flag = |name: &'static str, value: &'static str, help: &'static str| {
         Arg::new(name).long(name).value_name(value).help(help).global(true)
     };
@@ -25,11 +25,17 @@ fn shared_flags() -> [Arg; 5] {
             .value_parser(value_parser!(PathBuf))
             .value_hint(ValueHint::FilePath),
         flag("profile", "NAME", "The profile to use [env: DATAGATE_PROFILE]"),
-        flag("var", "KEY=VALUE", "A variable for row filters; repeat a key to give a list").action(ArgAction::Append),
-        flag("allow", "PATTERN", "Expose matching tables, or Redis keys, without a policy file")
-            .action(ArgAction::Append),
         Arg::new("sql").long("sql").help("Offer the query tool").action(ArgAction::SetTrue).global(true),
     ]
+}
+
+/// Each command has its own: of a global flag, clap would drop the values before a command that is given more.
+fn repeatable_flags() -> [Arg; 2] {
+    [
+        ("var", "KEY=VALUE", "A variable for row filters; repeat a key to give a list"),
+        ("allow", "PATTERN", "Expose matching tables, or Redis keys, without a policy file"),
+    ]
+    .map(|(name, value, help)| Arg::new(name).long(name).value_name(value).help(help).action(ArgAction::Append))
 }
 
 fn target() -> Arg {
@@ -60,21 +66,24 @@ fn subcommands() -> impl Iterator<Item = Command> {
 }
 
 pub fn command() -> Command {
-    let transport = "stdio (the default), streamable-http or sse [env: MCP_TRANSPORT]";
+    let transport = "stdio (the default), streamable-http or sse, on MCP_HOST and MCP_PORT [env: MCP_TRANSPORT]";
     Command::new("datagate")
         .version(env!("CARGO_PKG_VERSION"))
         .about(ABOUT)
         .after_help(EXAMPLES)
         .arg(target())
         .args(shared_flags())
+        .args(repeatable_flags())
         .arg(Arg::new("transport").long("transport").value_name("T").help(transport))
-        .subcommands(subcommands())
+        .subcommands(subcommands().map(|command| command.args(repeatable_flags())))
 }
 
 /// `own` is the subcommand's part of `all`, or all of it when there is none.
 pub fn flags(all: &ArgMatches, own: &ArgMatches) -> Result<Flags> {
     let text = |matches: &ArgMatches, name: &str| matches.try_get_one::<String>(name).ok().flatten().cloned();
-    let texts = |name: &str| own.get_many::<String>(name).into_iter().flatten();
+    let levels = || std::iter::once(all).chain(all.subcommand().map(|(_, own)| own));
+    let texts =
+        |name: &'static str| levels().flat_map(move |level| level.get_many::<String>(name).into_iter().flatten());
     let mut flags = Flags {
         target: text(own, "target").or_else(|| text(all, "target")),
         config: own.get_one::<PathBuf>("config").cloned(),
@@ -98,9 +107,14 @@ fn check_target(target: &str) -> Result<()> {
     if path.extension().is_some_and(|extension| extension == "toml") && !target.contains("://") {
         return Err("a configuration file goes after --config".to_owned());
     }
-    let commands: Vec<_> = subcommands().collect();
-    match suggest(target, commands.iter().map(Command::get_name)).filter(|_| !path.exists()) {
-        Some(question) => Err(format!("there is no such command or SQLite file. {question}")),
-        None => Ok(()),
+    let is_url = target.contains("://") || target.to_ascii_lowercase().starts_with("sqlite:");
+    if is_url || path.exists() || path.is_absolute() || path.extension().is_some() {
+        return Ok(());
     }
+    let commands: Vec<_> = subcommands().collect();
+    let advice = suggest(target, commands.iter().map(Command::get_name)).unwrap_or_else(|| {
+        "Serving takes no command, a tool goes after `call`, and a URL starts with its scheme, such as postgres://"
+            .to_owned()
+    });
+    Err(format!("there is no such command or SQLite file. {advice}"))
 }

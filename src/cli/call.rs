@@ -1,6 +1,7 @@
 //! `datagate call`: one tool call, down the same path as a client's.
 
 use std::io::Read;
+use std::path::Path;
 use std::process::ExitCode;
 
 use super::serve::termination;
@@ -11,6 +12,9 @@ use crate::mcp::{LONGEST_MESSAGE, TOO_LONG};
 use crate::reply::Refusal;
 
 pub async fn run(sources: &Sources, tool: &str, arguments: Option<&str>) -> Exit {
+    if arguments.is_some_and(|text| text.contains("://") && !text.contains('{') || Path::new(text).is_file()) {
+        return Err("the tool's arguments come before the database: write '{}' if it has none".to_owned());
+    }
     let gateway = Gateway::new(sources.load()?)?;
     let arguments = match arguments {
         Some("-") => std::io::read_to_string(std::io::stdin().take(LONGEST_MESSAGE as u64 + 4))

@@ -131,10 +131,7 @@ pub(super) fn all(
             Some(_) if file.datasources.len() > 1 => {
                 return Err("a URL on the command line is ambiguous beside several [datasources]".to_owned());
             }
-            Some((name, entry)) => Datasource {
-                description: entry.description.clone(),
-                ..Datasource::new(name.get_ref(), engine, address)
-            },
+            Some((name, entry)) => described_by(name, entry, (engine, address), document)?,
             None => Datasource::new("default", engine, address),
         };
         return Ok(vec![named.with_password_variable(environment)]);
@@ -230,6 +227,16 @@ fn from_entry(
         return Err(fail("give only one of password, password_file, password_command and a password in the URL"));
     }
     address.password = passwords.pop().unwrap_or_default();
+    described_by(name, entry, (engine, address), document)
+}
+
+/// The datasource at an address, with all else that its entry says.
+fn described_by(
+    name: &Spanned<String>,
+    entry: &DatasourceEntry,
+    (engine, address): (Engine, Address),
+    document: &Document<'_>,
+) -> Result<Datasource> {
     let mut datasource =
         Datasource { description: entry.description.clone(), ..Datasource::new(name.get_ref(), engine, address) };
     let pool = &mut datasource.pool;
@@ -239,7 +246,7 @@ fn from_entry(
     pool.acquire_timeout =
         entry.acquire_timeout_secs.map_or(pool.acquire_timeout, |seconds| Duration::from_secs(seconds.get().into()));
     if pool.min_connections > pool.max_connections {
-        return Err(fail("min_connections is above max_connections"));
+        return Err(document.error(name.span(), "min_connections is above max_connections"));
     }
     Ok(datasource)
 }

@@ -133,7 +133,7 @@ impl Compiler<'_> {
 
     fn usable(&self, mask: Mask) -> Result<Mask> {
         if mask == Mask::Hash && self.hash_key.is_none() {
-            Err("the hash mask needs DATAGATE_HASH_KEY to be set".to_owned())
+            Err("the hash mask needs DATAGATE_HASH_KEY to be set, here and in a client's `env`: make one with `openssl rand -hex 32`".to_owned())
         } else {
             Ok(mask)
         }

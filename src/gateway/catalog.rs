@@ -85,10 +85,14 @@ impl CatalogCache {
         let spawn = || {
             let task = tokio::spawn(Arc::clone(self).load());
             let abort = task.abort_handle();
-            (
-                task.map(|joined| joined.unwrap_or_else(|error| Err(Error::new(Fault::Other, error)))).boxed().shared(),
-                abort,
-            )
+            let loading = async {
+                match task.await {
+                    // Only a shutdown stops a load, and that is no fault to report.
+                    Err(error) if error.is_cancelled() => std::future::pending().await,
+                    joined => joined.unwrap_or_else(|error| Err(Error::new(Fault::Other, error))),
+                }
+            };
+            (loading.boxed().shared(), abort)
         };
         entry.loading.get_or_insert_with(spawn).0.clone()
     }

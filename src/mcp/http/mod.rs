@@ -55,7 +55,10 @@ pub async fn serve(gateway: Arc<Gateway>, listener: Listener, shutdown: impl Fut
     let needs_token = !is_loopback(&listener.host) || gateway.find_caller(|caller| caller.token.is_some()).is_some();
     let bound = TcpListener::bind((listener.host.as_str(), listener.port)).await;
     let socket = bound.map_err(|error| {
-        io::Error::other(format!("cannot listen on {} port {}: {error}", listener.host, listener.port))
+        io::Error::other(format!(
+            "cannot listen on {} port {} (MCP_HOST and MCP_PORT): {error}",
+            listener.host, listener.port
+        ))
     })?;
     log::info!("listening on http://{}/mcp", socket.local_addr()?);
     let server = Arc::new(Server {
