@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use datagate::bind::Bound;
 use datagate::config::{Environment, Flags, Settings, Sources};
 use datagate::gateway::{Freshness, Gateway};
-use datagate::policy::{Exposure, Schema, Sealed, Variables};
+use datagate::policy::{Exposure, Masking, Schema, Sealed, Variables};
 use datagate::reply::Result;
 use datagate_core::catalog::Catalog;
 use datagate_core::dialect::Dialect;
@@ -105,7 +105,7 @@ pub fn tokens(sql: &str, dialect: &dyn Dialect) -> Vec<Token> {
 pub fn check_binding(bound: Result<Bound>, schema: &Schema) {
     let dialect = schema.tables.dialect;
     let sealed = match bound {
-        Ok(bound) => Sealed::new(bound.query, dialect),
+        Ok(bound) => Sealed::new(bound.query, dialect, Masking::AsPlanned),
         Err(refusal) => {
             return assert!(!String::from_utf8(refusal.to_json(None)).unwrap().contains(HIDDEN), "{refusal}");
         }

@@ -12,7 +12,7 @@ use tokio::time::{Instant, timeout_at};
 use super::audit::Record;
 use super::{Access, Caller, Freshness, Snapshot};
 use crate::bind::Bound;
-use crate::policy::{ExposedTable, Limits, Schema, Sealed};
+use crate::policy::{ExposedTable, Limits, Masking, Schema, Sealed};
 use crate::reply::{Answer, Format, Heading, Page, Refusal, Result, TableWriter};
 
 pub struct Call<'c, 'r> {
@@ -115,10 +115,11 @@ impl<'c, 'r> Call<'c, 'r> {
     pub async fn compile(
         &self,
         freshness: Freshness,
+        masking: Masking,
         bind: impl Fn(&Schema) -> Result<Bound>,
     ) -> Result<(Arc<Snapshot>, Sealed, Vec<Heading>, Page)> {
         let (snapshot, Bound { query, headings, page }) = self.resolve(freshness, bind).await?;
-        let sealed = Sealed::new(query, snapshot.schema.tables.dialect);
+        let sealed = Sealed::new(query, snapshot.schema.tables.dialect, masking);
         Ok((snapshot, sealed, headings, page))
     }
 
@@ -147,14 +148,18 @@ impl<'c, 'r> Call<'c, 'r> {
     }
 
     pub async fn rows(&mut self, bind: impl Fn(&Schema) -> Result<Bound>) -> Result<Answer> {
-        let mut freshness = Freshness::Usual;
+        let (mut freshness, mut masking) = (Freshness::Usual, Masking::AsPlanned);
         loop {
-            let (snapshot, sealed, headings, page) = self.compile(freshness, &bind).await?;
+            let (snapshot, sealed, headings, page) = self.compile(freshness, masking, &bind).await?;
             let mut table = self.table(&headings, page);
             let request = Request { query: sealed.query(), explain: false, bounds: table.bounds() };
             let running = self.in_time(self.driver()?.run(request, &mut table));
             // In this order the audit's text is made while the database works, and still before anything can cancel.
             let (outcome, ()) = tokio::join!(biased; running, async { self.note_query(&sealed, &snapshot.schema) });
+            if sealed.may_sort_unmasked() && outcome.as_ref().is_err_and(|error| error.fault == Fault::TooComplex) {
+                masking = Masking::First;
+                continue;
+            }
             match table.finish(outcome) {
                 Err(refusal) if refusal.missed.is_some() && freshness == Freshness::Usual => {
                     freshness = Freshness::AfterMiss

@@ -3,7 +3,7 @@
 use datagate_core::catalog::TableKind;
 
 use super::expose::Draft;
-use super::pattern::same_ignoring_case;
+use super::names::same_ignoring_case;
 use super::{Finding, Tables};
 
 /// Whether the rules keep something of `guarded` back that `open` would show, were its data in both.

@@ -2,7 +2,7 @@
 
 use datagate_core::catalog::Table;
 
-use super::pattern::same_ignoring_case;
+use super::names::same_ignoring_case;
 use super::secrets::looks_secret;
 use super::{ColumnPattern, ExposedColumn, Mask, Rules, TableRules};
 

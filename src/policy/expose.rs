@@ -7,7 +7,7 @@ use datagate_core::catalog::{Catalog, Name, Table};
 use datagate_core::tree::{ColumnRef, Expr, Guard, SourceId};
 
 use super::columns::{self, Verdicts};
-use super::pattern::same_ignoring_case;
+use super::names::same_ignoring_case;
 use super::{
     ExposedColumn, ExposedTable, Finding, Rules, Schema, Severity, TablePattern, TableRules, Tables, Variables,
     back_doors, links, views,
@@ -276,9 +276,10 @@ fn restrict(draft: &mut Draft<'_>, at: usize, raw: &Schema, findings: &mut Vec<F
     let (table, label) = (Arc::clone(&draft.table), &raw.table(at).label);
     draft.columns = columns::judge(&table, &raw.rules, draft.rules);
     let unknown = columns::unknown(&table, draft.rules);
-    findings.extend(unknown.map(|name| Finding::warning(format!("{label} has no column `{name}`"))));
+    let nearest = |name: &str| as_sentence(suggest(name, table.columns.iter().map(|column| &*column.name)));
+    findings.extend(unknown.map(|name| Finding::warning(format!("{label} has no column `{name}`{}", nearest(name)))));
     let bound = match columns::misspelt(&table, &raw.rules, draft.rules) {
-        Some((key, name)) => Err(format!("{key} names `{name}`, which is not one of its columns")),
+        Some((key, name)) => Err(format!("{key} names `{name}`, which is not one of its columns{}", nearest(name))),
         None if draft.rules.row_filter.is_empty() => Ok(None),
         None => row_filter(raw, at, &draft.rules.row_filter, &Variables::new())
             .map(Some)
@@ -322,7 +323,11 @@ fn unmatched_restriction<'r>(raw: &Tables, rules: &'r Rules) -> Option<(&'static
 /// A sentence to append, or nothing. It is for the operator, since it can name a hidden table.
 fn nearest_table(raw: &Tables, pattern: &TablePattern) -> String {
     let labels = raw.all().iter().map(|entry| entry.label.as_str()).filter(|_| !pattern.has_wildcard());
-    suggest(pattern.table(), labels).map_or_else(String::new, |question| format!(". {question}"))
+    as_sentence(suggest(pattern.table(), labels))
+}
+
+fn as_sentence(question: Option<String>) -> String {
+    question.map_or_else(String::new, |question| format!(". {question}"))
 }
 
 fn finish(draft: Draft<'_>, row_filter: Option<Expr>, rules: &Rules) -> ExposedTable {

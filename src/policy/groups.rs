@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use datagate_core::dialect::Idiom;
 use datagate_core::semantics::GroupRules;
-use datagate_core::tree::{Body, CastType, ColumnRef, Expr, Ordering, Query, Select, Visitor};
+use datagate_core::tree::{Body, CastType, ColumnRef, Expr, List, Ordering, Output, Query, Select, Visitor};
 
 use super::Usage;
 
@@ -44,17 +44,19 @@ impl Completion<'_> {
             }
             None
         });
-        let grouped: Vec<_> =
-            select.group_keys().filter_map(|key| if let Expr::Column(key) = key { Some(key) } else { None }).collect();
+        let mut keys = Keys::default();
+        select.group_by.iter().for_each(|key| keys.add(key, &select.outputs, true));
         let is_guarded = |column: &ColumnRef| {
             self.usage.tables.iter().any(|table| table.id == column.source && table.guard.is_some())
         };
         let follows_key = |column: &ColumnRef| {
             let is_grouped = |position: &usize| {
-                grouped.iter().any(|key| (key.source, key.position, key.masked) == (column.source, *position, false))
+                keys.in_every_set
+                    .iter()
+                    .any(|key| (key.source, key.position, key.masked) == (column.source, *position, false))
             };
             let key = &column.table.primary_key;
-            !grouped.contains(&column) && is_guarded(column) && !key.is_empty() && key.iter().all(is_grouped)
+            !keys.in_any_set.contains(&column) && is_guarded(column) && !key.is_empty() && key.iter().all(is_grouped)
         };
         bare.retain(follows_key);
         // A type without equality is grouped as its text, and read back from that.
@@ -62,12 +64,41 @@ impl Completion<'_> {
             let can_group = column.masked || !(self.rules.lacks_equality)(&column.column().data_type);
             (!can_group).then(|| Expr::Idiom(Idiom::AsText, vec![Expr::Column(column.clone())]))
         };
+        // A query's own SELECT is met twice, and the second time has these keys already.
+        bare.retain(|column| as_text(column).is_none_or(|text| !select.group_by.contains(&text)));
         each_bare_column(select, order_by, |column| {
             let text = as_text(column).filter(|_| bare.contains(column))?;
             let data_type = Arc::clone(&column.column().data_type);
             Some(Expr::Cast(Box::new(text), CastType::OfColumn { data_type, dimensions: 0 }))
         });
         select.group_by.extend(bare.into_iter().map(|column| as_text(&column).unwrap_or(Expr::Column(column))));
+    }
+}
+
+/// The columns that a SELECT is grouped by.
+#[derive(Default)]
+struct Keys<'s> {
+    in_any_set: Vec<&'s ColumnRef>,
+    /// Outside ROLLUP, CUBE and GROUPING SETS.
+    in_every_set: Vec<&'s ColumnRef>,
+}
+
+impl<'s> Keys<'s> {
+    fn add(&mut self, key: &'s Expr, outputs: &'s [Output], is_in_every_set: bool) {
+        match key {
+            Expr::Column(column) => {
+                self.in_any_set.push(column);
+                self.in_every_set.extend(is_in_every_set.then_some(column));
+            }
+            Expr::Ordinal(at) if outputs[*at].expr.is_bare_column() => {
+                self.add(&outputs[*at].expr, outputs, is_in_every_set)
+            }
+            Expr::List(List::Array, _) => {}
+            Expr::List(list, keys) => {
+                keys.iter().for_each(|key| self.add(key, outputs, is_in_every_set && *list == List::Tuple))
+            }
+            _ => {}
+        }
     }
 }
 

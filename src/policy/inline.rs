@@ -2,17 +2,12 @@
 //!
 //! MySQL and MariaDB resolve a subquery anew on every run, which can add a tenth to a look-up by key.
 
-use datagate_core::tree::{Body, ColumnRef, Distinct, Expr, Guard, Query, Select, Source, SourceId, Visitor};
+use datagate_core::tree::{Body, ColumnRef, Distinct, Expr, Guard, Ordering, Query, Select, Source, SourceId, Visitor};
 
 /// The statement must read no other table.
 pub fn only_guard(query: &mut Query) {
     let Body::Select(select) = &mut query.body else { return };
-    let mut operands = Obstacles { found: false };
-    let keys = query.order_by.iter_mut().map(|ordering| &mut ordering.key);
-    select.filter.iter_mut().chain(keys).for_each(|expr| operands.expr(expr));
-    let (true, [Source::Table(table)]) = (lists_columns(select) && !operands.found, &mut select.from[..]) else {
-        return;
-    };
+    let (true, [Source::Table(table)]) = (is_plain(select, &query.order_by), &mut select.from[..]) else { return };
     let Some(guarded) = table.guard.take_if(|guarded| !guarded.fenced && !guarded.guard.filters_by_subquery) else {
         return;
     };
@@ -24,12 +19,17 @@ pub fn only_guard(query: &mut Query) {
     }
 }
 
-fn lists_columns(select: &Select) -> bool {
+/// It lists columns, and only shows the masked ones. As an operand a mask could take another collation without its subquery.
+fn is_plain(select: &mut Select, order_by: &[Ordering]) -> bool {
+    let mut obstacles = Obstacles { found: false };
+    select.filter.iter_mut().for_each(|filter| obstacles.expr(filter));
+    let is_stored = |key: &Ordering| matches!(key.sorted_by(&select.outputs), Expr::Column(column) if !column.masked);
     let is_grouped = !select.group_by.is_empty() || select.having.is_some() || select.distinct != Distinct::No;
-    !is_grouped && select.outputs.iter().all(|output| output.expr.is_bare_column())
+    let lists_columns = select.outputs.iter().all(|output| output.expr.is_bare_column());
+    !obstacles.found && !is_grouped && lists_columns && order_by.iter().all(is_stored)
 }
 
-/// Operands that need the subquery: a whole row, and a mask, which could take another collation without it.
+/// Operands that need the subquery: a whole row, and whatever could be a mask.
 struct Obstacles {
     found: bool,
 }

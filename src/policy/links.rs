@@ -1,8 +1,10 @@
 //! Foreign keys, declared or given in `references`, between tables whose two ends are both plainly visible.
 
+use std::collections::BTreeSet;
+
 use datagate_core::catalog::{ForeignKey, Name};
 
-use super::{ColumnPattern, Finding, Link, Rules, Tables};
+use super::{ColumnPattern, ExposedTable, Finding, Link, Rules, Tables};
 
 /// The key that one entry of `references` describes.
 fn reference(raw: &Tables, from: usize, column: &str, target: &ColumnPattern) -> Option<ForeignKey> {
@@ -85,19 +87,26 @@ pub fn findings(tables: &Tables, raw: &Tables, rules: &Rules) -> Vec<Finding> {
     let broken = broken.map(|(table, column, _)| {
         format!("references for {}.{column} names a table or column that does not exist", table.name)
     });
-    // The catalog's keys, since a neighbour holds the data whether or not its key is shown.
-    let open = tables.all().iter().filter(|entry| !entry.has_row_filter());
-    let neighbours = open.flat_map(|entry| {
-        let declared = entry.table.foreign_keys.iter().filter_map(|key| tables.place_of(&key.target));
-        let mut targets: Vec<_> = declared
-            .chain(entry.links.iter().map(|link| link.other))
-            .filter(|at| tables.all()[*at].has_row_filter())
-            .collect();
-        targets.sort_unstable();
-        targets.dedup();
-        targets.into_iter().map(|at| {
-            format!("{} has no row_filter, but refers to {}, which has one", entry.label, tables.all()[at].label)
+    let neighbours = tables.all().iter().flat_map(|entry| {
+        referred_to(tables, entry).filter_map(|target| {
+            let (from, to) = (&entry.label, &target.label);
+            // Most tables that are referred to are lists for everyone. A mask says that this one holds personal data.
+            let is_personal = target.columns.iter().any(|column| column.mask.is_some());
+            match (entry.has_row_filter(), target.has_row_filter()) {
+                (false, true) => Some(format!("{from} has no row_filter, but refers to {to}, which has one")),
+                (true, false) if is_personal => {
+                    Some(format!("{to} has masks but no row_filter, and {from}, which has one, refers to it"))
+                }
+                _ => None,
+            }
         })
     });
     broken.chain(neighbours).map(Finding::warning).collect()
+}
+
+/// By the catalog's keys too, since a neighbour holds the data whether or not its key is shown.
+fn referred_to<'t>(tables: &'t Tables, entry: &ExposedTable) -> impl Iterator<Item = &'t ExposedTable> + use<'t> {
+    let declared = entry.table.foreign_keys.iter().filter_map(|key| tables.place_of(&key.target));
+    let places: BTreeSet<_> = declared.chain(entry.links.iter().map(|link| link.other)).collect();
+    places.into_iter().map(|at| &tables.all()[at])
 }

@@ -6,6 +6,8 @@ use datagate_core::catalog::Name;
 use serde::Deserialize;
 use wildcard::{Wildcard, WildcardBuilder};
 
+use super::names::same_ignoring_case;
+
 #[derive(Clone)]
 struct Part {
     text: String,
@@ -16,10 +18,6 @@ struct Part {
 fn glob(text: &str) -> Result<Wildcard<'static>, String> {
     let builder = WildcardBuilder::from_owned(text.as_bytes().to_vec()).without_escape().without_one_metasymbol();
     builder.build().map_err(|error| error.to_string())
-}
-
-pub fn same_ignoring_case(one: &str, other: &str) -> bool {
-    one.eq_ignore_ascii_case(other) || (!one.is_ascii() && one.to_lowercase() == other.to_lowercase())
 }
 
 impl Part {

@@ -9,7 +9,7 @@ use datagate_core::grammar::Family;
 use datagate_core::semantics::Semantics;
 use datagate_core::tree::{ColumnRef, Expr, Guard, Guarded, Source, SourceId, TableRef};
 
-use super::pattern::same_ignoring_case;
+use super::names::{pick, same_ignoring_case};
 use super::{Mask, Rules, TablePattern};
 use crate::bind::structured::Operator;
 use crate::reply::{Refusal, Result, suggest};
@@ -54,16 +54,6 @@ pub struct Link {
     pub other_columns: Vec<usize>,
     /// It leads to at most one row.
     pub is_unique: bool,
-}
-
-/// The exact match, or else the only one that matches ignoring case.
-pub fn pick<'n, T>(
-    wanted: &str,
-    mut items: impl Iterator<Item = T> + Clone,
-    name: impl Fn(&T) -> &'n str,
-) -> Option<T> {
-    let mut near = items.clone().filter(|item| same_ignoring_case(name(item), wanted));
-    items.find(|item| name(item) == wanted).or_else(|| near.next().filter(|_| near.next().is_none()))
 }
 
 pub fn plain_type_name(name: &str) -> String {

@@ -1,23 +1,26 @@
 //! The last step before a driver: completing the guards of a bound query. Nothing else can be run.
 
 use datagate_core::dialect::Dialect;
-use datagate_core::tree::{Guarded, Query, TableRef, Visitor};
+use datagate_core::tree::{Query, TableRef, Visitor};
 
-use super::{Usage, fence, groups, inline};
+use super::{Masking, Usage, fence, groups, inline};
 
 pub struct Sealed {
     query: Query,
     usage: Usage,
+    may_sort_unmasked: bool,
 }
 
 impl Sealed {
-    pub fn new(mut query: Query, dialect: &dyn Dialect) -> Self {
+    pub fn new(mut query: Query, dialect: &dyn Dialect, masking: Masking) -> Self {
         let usage = Usage::of(&mut query);
+        let mut may_sort_unmasked = false;
         let mut guards = usage.tables.iter().filter_map(|reference| reference.guard.as_ref()).peekable();
         if guards.peek().is_some() {
             let semantics = dialect.semantics();
             PassedColumns(&usage).query(&mut query);
-            fence::settle(&mut query, guards.any(|guarded| guarded.guard.row_filter.is_some()), semantics);
+            let has_row_filter = guards.any(|guarded| guarded.guard.row_filter.is_some());
+            may_sort_unmasked = fence::settle(&mut query, has_row_filter, masking, semantics);
             if semantics.groups.key_stands_for_row {
                 groups::complete(&mut query, &usage, &semantics.groups);
             }
@@ -25,7 +28,12 @@ impl Sealed {
                 inline::only_guard(&mut query);
             }
         }
-        Self { query, usage }
+        Self { query, usage, may_sort_unmasked }
+    }
+
+    /// If the engine runs out of memory, the cause may be the size of a value that is masked.
+    pub fn may_sort_unmasked(&self) -> bool {
+        self.may_sort_unmasked
     }
 
     pub fn query(&self) -> &Query {
@@ -46,8 +54,6 @@ impl Visitor for PassedColumns<'_> {
             let read = self.0.columns.iter().filter(|column| column.source == table.id);
             guarded.columns = read.map(|column| column.position).collect();
         }
-        table.guard.take_if(|Guarded { guard, columns, .. }| {
-            guard.row_filter.is_none() && columns.iter().all(|position| guard.mask(*position).is_none())
-        });
+        table.guard.take_if(|guarded| guarded.guard.row_filter.is_none() && !guarded.passes_mask());
     }
 }

@@ -23,6 +23,8 @@ const SECRET_WORDS: [&str; 13] = [
 const SECRET_ENDINGS: [&str; 8] =
     ["password", "passwd", "passwordhash", "passwordsalt", "secret", "token", "secretkey", "accesskey"];
 const WORDS_BEFORE_SECRET_KEY: [&str; 5] = ["api", "access", "private", "secret", "signing"];
+/// By itself, `tokens` is as often the words of a text.
+const WORDS_BEFORE_SECRET_TOKENS: [&str; 6] = ["api", "access", "auth", "oauth", "refresh", "session"];
 
 pub fn looks_secret(column: &Column) -> bool {
     let kind = column.data_type.kind;
@@ -30,11 +32,15 @@ pub fn looks_secret(column: &Column) -> bool {
         return false;
     }
     let words = words(&column.name);
-    let is_secret_key = |pair: &[String]| pair[1] == "key" && WORDS_BEFORE_SECRET_KEY.contains(&pair[0].as_str());
-    // `PassWord` splits in two.
-    let is_split_secret = |pair: &[String]| pair[0] == "pass" && pair[1] == "word";
+    let is_secret_pair = |pair: &[String]| match pair[1].as_str() {
+        "key" | "keys" => WORDS_BEFORE_SECRET_KEY.contains(&pair[0].as_str()),
+        "tokens" => WORDS_BEFORE_SECRET_TOKENS.contains(&pair[0].as_str()),
+        // `PassWord` splits in two.
+        "word" => pair[0] == "pass",
+        _ => false,
+    };
     words
         .iter()
         .any(|word| SECRET_WORDS.contains(&word.as_str()) || SECRET_ENDINGS.iter().any(|end| word.ends_with(end)))
-        || words.windows(2).any(|pair| is_secret_key(pair) || is_split_secret(pair))
+        || words.windows(2).any(is_secret_pair)
 }

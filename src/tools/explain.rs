@@ -10,6 +10,7 @@ use super::query;
 use crate::bind;
 use crate::bind::input::Object;
 use crate::gateway::{Call, Freshness};
+use crate::policy::Masking;
 use crate::reply::{Answer, Heading, Page, Refusal, Result};
 
 const MOST_LINES: usize = 2000;
@@ -21,7 +22,7 @@ pub fn definition() -> Definition {
 pub async fn run(call: &mut Call<'_, '_>, arguments: Object) -> Result<Answer> {
     let (sql, parameters) = query::read(arguments)?;
     let (snapshot, sealed, ..) =
-        call.compile(Freshness::Usual, |schema| bind::query(&sql, &parameters, schema)).await?;
+        call.compile(Freshness::Usual, Masking::AsPlanned, |schema| bind::query(&sql, &parameters, schema)).await?;
     call.note_query(&sealed, &snapshot.schema);
     let tables = &snapshot.schema.tables;
     let label = |reference: &TableRef| {

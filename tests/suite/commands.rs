@@ -96,6 +96,11 @@ fn check_explains_warns_and_fails_on_a_broken_policy() {
         (OPEN.to_owned(), 0, "hidden: password_hash (looks like a secret"),
         (format!("{OPEN}deny = ['*_old']"), 0, "deny `*_old` matches nothing"),
         (format!("{OPEN}{filter}"), 0, "orders has no row_filter, but refers to customers"),
+        (
+            format!("{OPEN}mask_columns = {{ 'stores.name' = 'redact' }}\n{filter}"),
+            0,
+            "stores has masks but no row_filter",
+        ),
         (format!("{OPEN}{view}{filter}"), 0, "the view everyone reads customers (filtered or denied)"),
         (
             format!("{OPEN}deny_columns = ['customers.email', '*.phone']\n{view}"),
@@ -107,6 +112,7 @@ fn check_explains_warns_and_fails_on_a_broken_policy() {
         (format!("{OPEN}{}", filter.replace("value = 1", "var = 'store'")), 0, "pass --var store=VALUE"),
         (format!("{OPEN}deny = ['custmers']"), 1, "deny `custmers` matches no table"),
         (format!("{OPEN}deny_columns = ['customers.emial']"), 1, "customers is hidden: deny_columns names `emial`"),
+        (format!("{OPEN}deny_columns = ['customers.emial']"), 1, "its columns. Did you mean: email?"),
         (format!("{OPEN}{}", filter.replace("= 1", "= 'one'")), 1, "customers shows no rows"),
         (format!("{OPEN}{saved}"), 1, "saved query q cannot run"),
         (String::new(), 1, "no rule exposes anything"),
@@ -173,6 +179,9 @@ fn slips_in_a_command_or_its_environment_are_named() {
     let overridden = || Launch::with_config(format!("{source}{OPEN}")).env("DATAGATE_MYSQL__MAIN__PASSWORD", "other");
     for (mut launch, code, expected) in [
         (Launch::new().args(&["chek"]), 2, "Did you mean: check?"),
+        (Launch::on(&database.url, OPEN).args(&["serve"]), 2, "Serving takes no command"),
+        (Launch::new().args(&["init", "localhost:5432/shop"]), 2, "a URL starts with its scheme"),
+        (Launch::new().args(&["call", "list_tables", &database.url]), 2, "arguments come before the database"),
         (Launch::new().args(&["check", "datagate.toml"]), 2, "goes after --config"),
         (audited("absent/audit"), 0, "cannot open AUDIT_LOG_PATH absent/audit"),
         (audited("audit"), 0, "Warnings: 0"),
@@ -206,4 +215,21 @@ fn call_exits_by_its_outcome() {
         assert_eq!(found, code, "{output}");
         assert_holds(&output, expected);
     }
+}
+
+#[test]
+fn a_repeated_flag_counts_on_both_sides_of_a_command() {
+    let database = Database::new(Engine::Sqlite, SHOP);
+    let policy = "[policy.tables.stores]\nrow_filter = [{ column = 'id', operator = 'not_in', var = 'gone' }]";
+    let arguments = ["--var", "gone=1", "call", "select", r#"{"table":"stores","columns":["id"]}"#, "--var", "gone=2"];
+    assert_holds(&Launch::on(&database.url, policy).args(&arguments).finish().1, r#""rows":[[3]]"#);
+}
+
+#[test]
+fn a_url_on_the_command_line_keeps_the_rest_of_the_datasource() {
+    let database = Database::new(Engine::Sqlite, SHOP);
+    let file = "[datasources.main]\nurl = 'absent.db'\nmin_connections = 2\nmax_connections = 1";
+    let (code, output) = Launch::with_config(file).args(&["check", &database.url]).finish();
+    assert_eq!(code, 2, "{output}");
+    assert_holds(&output, "min_connections is above max_connections");
 }

@@ -203,6 +203,10 @@ fn an_account_with_select_on_some_columns_sees_those() {
         let described = Gateway::on(&url, OPEN).text("describe_table", json!({ "table": "pairs" }));
         assert_holds(&described, r#""name":"n""#);
         assert!(!["zed", "twice", "by_both", "primary_key"].iter().any(|word| described.contains(word)), "{described}");
+        let filter = "[policy.tables.customers]\nrow_filter = [{ column = 'store_id', operator = '=', var = 'store' }]";
+        let (code, output) = Launch::on(&url, filter).args(&["check"]).finish();
+        assert_eq!(code, 1, "{output}");
+        assert_holds(&output, engine.pick("", "GRANT SELECT (store_id) ON customers", "its row_filter is wrong"));
         assert!(!Launch::on(&url, OPEN).args(&["check"]).finish().1.contains("can write"));
         assert_holds(&Launch::on(&database.url, OPEN).args(&["check"]).finish().1, "can write");
     }

@@ -18,7 +18,7 @@ fn a_plain_look_up_needs_no_subquery() {
         let database = Database::new(engine, SHOP);
         let policy = format!("{POLICY}\nmask = {{ status = 'redact' }}");
         let mut gateway = Launch::on(&database.url, &policy).env("AUDIT_LOG_PATH", "audit").start();
-        assert_eq!(gateway.rows("SELECT status FROM orders WHERE id = 1"), json!([["***"]]));
+        assert_eq!(gateway.rows("SELECT status FROM orders WHERE id = 1 ORDER BY placed"), json!([["***"]]));
         let statement = audit_lines(&gateway).pop().unwrap()["statement"].as_str().unwrap().replace(['`', '"'], "");
         assert_holds(&statement, "WHERE ((dgt0.quantity >");
         assert_eq!(statement.matches("SELECT").count(), 1, "{statement}");

@@ -82,6 +82,10 @@ pub enum Idiom {
     Instant,
     /// Whether a value holds a date. Only where dates are untyped.
     IsInstant,
+    /// A number in a form that also equals its stored text. Only where columns can be untyped.
+    AsLooseNumber,
+    /// Value, text, number: the one of the two that has the value's type. Only where text never equals a number.
+    TextOrNumberLike,
     /// The text of a date or timestamp as a value of that kind, where the engine has one.
     AsDated(Kind),
     /// Text, pattern. A backslash escapes, and the column's collation decides on case.

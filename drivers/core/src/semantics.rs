@@ -142,6 +142,8 @@ pub struct PlannerRules {
     pub misreads_merged_subqueries: bool,
     /// Where it turns a subquery into a join, it can lose a condition or apply it late.
     pub has_unsafe_semijoins: bool,
+    /// It sorts a table's stored values, and computes a merged subquery's outputs afterwards.
+    pub sorts_before_masking: bool,
     /// It runs a condition's operator on a sample of the column's values.
     pub tests_statistics: bool,
 }
@@ -151,6 +153,7 @@ impl PlannerRules {
         reruns_subqueries: false,
         misreads_merged_subqueries: false,
         has_unsafe_semijoins: false,
+        sorts_before_masking: false,
         tests_statistics: false,
     };
 }

@@ -119,6 +119,8 @@ impl Dialect for MysqlDialect {
             Idiom::MaskHash => "LEFT(SHA2(CONCAT({1}, CONVERT({0} USING utf8mb4)), 256), 20)",
             Idiom::Instant
             | Idiom::IsInstant
+            | Idiom::AsLooseNumber
+            | Idiom::TextOrNumberLike
             | Idiom::FullText
             | Idiom::VectorMatches
             | Idiom::ArrayContains

@@ -98,7 +98,7 @@ const PRECEDENCE: &[Level] = &[
     Level::infix(&["+", "-"]),
     Level::infix(&["*", "/", "%", "DIV"]),
     Level::infix(&["^"]),
-    Level::prefix(&["-", "+", "~", "!", "BINARY"]),
+    Level::prefix(&["-", "+", "~", "BINARY"]),
     Level::infix(&["COLLATE"]),
     Level::infix(&["->", "->>"]),
 ];

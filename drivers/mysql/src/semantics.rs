@@ -40,7 +40,12 @@ pub const MYSQL: Semantics = Semantics {
         type_with_own_literals: Some("year"),
         ..ValueRules::STANDARD
     },
-    planner: PlannerRules { misreads_merged_subqueries: true, has_unsafe_semijoins: true, ..PlannerRules::STANDARD },
+    planner: PlannerRules {
+        misreads_merged_subqueries: true,
+        has_unsafe_semijoins: true,
+        sorts_before_masking: true,
+        ..PlannerRules::STANDARD
+    },
     constructs: &[
         Construct::Extract,
         Construct::Interval,
@@ -53,6 +58,6 @@ pub const MYSQL: Semantics = Semantics {
 pub const MARIADB: Semantics = Semantics {
     names: NameRules { windows_see_aliases: true, ..MYSQL.names },
     groups: GroupRules { literals_fix_columns: false, ..MYSQL.groups },
-    planner: PlannerRules { has_unsafe_semijoins: false, ..MYSQL.planner },
+    planner: PlannerRules { has_unsafe_semijoins: false, sorts_before_masking: false, ..MYSQL.planner },
     ..MYSQL
 };

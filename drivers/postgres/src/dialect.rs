@@ -94,7 +94,9 @@ impl Dialect for PostgresDialect {
             Idiom::MaskHash => {
                 "pg_catalog.left(pg_catalog.encode(pg_catalog.sha256(pg_catalog.convert_to({1}::text || {0}, 'UTF8')), 'hex'), 20)"
             }
-            Idiom::Instant | Idiom::IsInstant | Idiom::HasWord => NEVER_EMITTED,
+            Idiom::Instant | Idiom::IsInstant | Idiom::AsLooseNumber | Idiom::TextOrNumberLike | Idiom::HasWord => {
+                NEVER_EMITTED
+            }
         }
     }
 

@@ -72,6 +72,8 @@ impl Dialect for SqliteDialect {
             Idiom::JsonNumber => {
                 "CAST(CASE WHEN json_type({0}, {1}) IN ('integer', 'real') THEN {0} ->> {1} END AS NUMERIC)"
             }
+            Idiom::AsLooseNumber => "CAST({0} AS numeric)",
+            Idiom::TextOrNumberLike => "(CASE typeof({0}) WHEN 'text' THEN {1} ELSE {2} END)",
             Idiom::MaskRedact => "CAST('***' AS TEXT)",
             Idiom::MaskLast4 => "CAST('***' || CASE WHEN length({0}) < 8 THEN '' ELSE substr({0}, -4) END AS TEXT)",
             Idiom::MaskEmail => "CAST('***' || datagate_domain({0}) AS TEXT)",

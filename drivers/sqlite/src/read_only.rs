@@ -13,16 +13,8 @@ use crate::alarm::Alarm;
 
 /// SQLite works inside the gateway's own memory. The limit is for all its connections together.
 const SETTINGS: &str = "PRAGMA query_only = ON; PRAGMA hard_heap_limit = 268435456";
-const READING_PRAGMAS: [&str; 8] = [
-    "table_list",
-    "table_xinfo",
-    "index_list",
-    "index_info",
-    "foreign_key_list",
-    "data_version",
-    "page_size",
-    "busy_timeout",
-];
+const READING_PRAGMAS: [&str; 7] =
+    ["table_xinfo", "index_list", "index_info", "foreign_key_list", "data_version", "page_size", "busy_timeout"];
 
 /// Double-quoted strings stay on for the sake of old views: the emitter qualifies every name, so it never meets them.
 pub fn open_read_only(path: &Path, frozen: bool, alarm: &Arc<Alarm>) -> rusqlite::Result<Connection> {

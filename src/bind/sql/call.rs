@@ -31,7 +31,7 @@ fn is_star(argument: &FunctionArg) -> bool {
 }
 
 pub fn unlisted(hint: Option<String>) -> Refusal {
-    let general = "Only this dialect's built-in functions that compute on their arguments are.";
+    let general = "Use a built-in function of this database's own dialect, one that only computes on its arguments.";
     Refusal::denied("The function is not available.").hint(hint.unwrap_or_else(|| general.to_owned()))
 }
 

@@ -2,7 +2,7 @@
 
 use datagate_core::catalog::Kind;
 use datagate_core::dialect::Idiom;
-use datagate_core::tree::{Comparison, Expr, ParameterKey, Value, Visitor};
+use datagate_core::tree::{Comparison, Expr, ParameterKey, Value};
 use sqlparser::ast;
 
 use super::scope::Clause;
@@ -113,25 +113,8 @@ impl<'a> Binder<'a> {
 
     /// The argument as text where the operand is text, and otherwise as a number.
     fn text_or_number(&mut self, operand: &Expr, text: Expr, number: Value) -> Result<Expr> {
-        struct Size(usize);
-
-        impl Visitor for Size {
-            fn expr(&mut self, expr: &mut Expr) {
-                self.0 +=
-                    1 + if let Expr::Literal(Value::Text(text)) = expr { text.len() / super::BYTES_A_NODE } else { 0 };
-                expr.walk(self);
-            }
-        }
-
-        let (mut copy, mut size) = (operand.clone(), Size(0));
-        size.expr(&mut copy);
-        self.spend(size.0)?;
-        let operand = self.grammar.function("typeof").map(|function| Box::new(Expr::call(function, vec![copy])));
-        Ok(Expr::Case {
-            operand,
-            arms: vec![(Expr::text("text"), text)],
-            otherwise: Some(Box::new(Expr::Bound(number))),
-        })
+        self.spend(operand.size())?;
+        Ok(Expr::Idiom(Idiom::TextOrNumberLike, vec![operand.clone(), text, Expr::Bound(number)]))
     }
 
     /// Arguments are advertised as strings, which some engines never find equal to a computed number.

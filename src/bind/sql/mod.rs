@@ -24,7 +24,7 @@ use std::collections::HashSet;
 
 use datagate_core::grammar::Grammar;
 use datagate_core::semantics::Semantics;
-use datagate_core::tree::{Expr, Query, Value};
+use datagate_core::tree::{BYTES_A_NODE, Expr, Query, Value};
 use sqlparser::ast;
 use sqlparser::tokenizer::Location;
 
@@ -37,8 +37,6 @@ use scope::{Cte, Scope};
 
 /// Bounds the tree, which `*` and named windows can make far larger than its text.
 const MOST_NODES: usize = 100_000;
-/// What a text costs each time that it is copied.
-const BYTES_A_NODE: usize = 32;
 const DEEPEST: usize = 300;
 
 pub fn statement(parsed: &Statement, arguments: &[Argument], schema: &Schema) -> Result<Bound> {
@@ -83,6 +81,10 @@ fn place(location: Location) -> String {
 fn unsupported(construct: &'static str, instead: &'static str) -> Refusal {
     Refusal::invalid("The query uses a construct that is not supported.")
         .hint(format!("Not supported: {construct}. {instead}").trim_end())
+}
+
+fn too_large() -> Refusal {
+    Refusal::invalid("The query is too large or too deeply nested.").hint("Split it, or use IN for a long list.")
 }
 
 fn refuse_if(present: bool, construct: &'static str, instead: &'static str) -> Result<()> {
@@ -137,8 +139,7 @@ impl<'a> Binder<'a> {
     fn spend(&mut self, nodes: usize) -> Result<()> {
         self.nodes += nodes;
         if self.nodes > MOST_NODES || self.depth > DEEPEST {
-            return Err(Refusal::invalid("The query is too large or too deeply nested.")
-                .hint("Split it, or use IN for a long list."));
+            return Err(too_large());
         }
         Ok(())
     }

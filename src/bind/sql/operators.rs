@@ -287,7 +287,7 @@ fn nullness(operand: Expr) -> Expr {
 
 fn prefixed(symbol: &'static str, operand: Expr) -> Expr {
     match (symbol, operand) {
-        ("NOT" | "!", operand) => Expr::Not(Box::new(operand)),
+        ("NOT", operand) => Expr::Not(Box::new(operand)),
         ("-", Expr::Literal(Value::Integer(number @ 1..))) => Expr::integer(-number),
         (symbol, operand) => Expr::Prefix(symbol, Box::new(operand)),
     }

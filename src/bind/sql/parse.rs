@@ -10,7 +10,7 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
 
 use super::tokens::{self, keyword};
-use super::{place, unsupported};
+use super::{place, too_large, unsupported};
 use crate::reply::{Refusal, Result};
 
 const LONGEST_SQL: usize = 64 << 10;
@@ -147,7 +147,7 @@ fn unreadable_construct(tokens: &[TokenWithSpan], family: Family) -> Option<Refu
 /// The parser's message quotes the caller's text after what it expected, so only that first part is passed on.
 fn syntax_error(error: &ParserError, reached: Location) -> Refusal {
     let ParserError::ParserError(message) = error else {
-        return Refusal::invalid("The query is too large or too deeply nested.").at("sql");
+        return too_large().at("sql");
     };
     let located = message.rsplit_once(" at Line: ").and_then(|(_, rest)| rest.split_once(", Column: "));
     let location = located

@@ -60,9 +60,7 @@ pub fn prepare(mut tokens: Vec<TokenWithSpan>, family: Family, arguments: usize)
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
     let mut counts = Counts::default();
     if tokens.len() > MOST_TOKENS || !tokens.iter().all(|token| counts.admit(&token.token)) {
-        return Err(Refusal::invalid("The query is too large or too deeply nested.")
-            .hint("Split it, or use IN for a long list.")
-            .at("sql"));
+        return Err(super::too_large().at("sql"));
     }
     let mut tokens = super::respell::respell(tokens, family);
     let (mut highest, mut used) = (0, vec![false; arguments]);

@@ -45,7 +45,8 @@ impl Aggregate {
         let groups = outputs.len();
         each("operations", &self.operations, |operation| {
             let output = operation.bind(&mut builder)?;
-            if operation.alias.is_some() && outputs.iter().any(|(name, _)| *name == output.0) {
+            let is_alias = |name: &str| self.operations.iter().any(|any| any.alias.as_deref() == Some(name));
+            if outputs.iter().any(|(name, _)| *name == output.0) && is_alias(&output.0) {
                 return Err(Refusal::invalid("Two outputs have the same name.").at("alias"));
             }
             outputs.push(output);

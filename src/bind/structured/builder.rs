@@ -58,13 +58,10 @@ impl<'s> Builder<'s> {
 
     pub fn condition(&mut self, filter: &Filter, values: &[String], exact: bool) -> Result<Expr> {
         self.filter_count += 1;
-        let asks_for_rows = matches!(filter.operator, Operator::Exists | Operator::NotExists);
-        let path = self
-            .path(&filter.column, if asks_for_rows { Reach::Rows } else { Reach::Filter })
-            .map_err(|refusal| refusal.at("column"))?;
+        let path = self.path(&filter.column, filter.reach()).map_err(|refusal| refusal.at("column"))?;
         let tester = Tester { schema: self.schema, exact };
         let test = |operand: Operand<'s>| tester.test(&operand, filter.operator, values);
-        let condition = self.from.condition(&path, &mut self.ids, (!asks_for_rows).then_some(&test))?;
+        let condition = self.from.condition(&path, &mut self.ids, (filter.reach() != Reach::Rows).then_some(&test))?;
         Ok(condition.negated_if(filter.operator == Operator::NotExists))
     }
 

@@ -2,7 +2,7 @@
 
 use datagate_core::catalog::Kind;
 use datagate_core::dialect::Idiom;
-use datagate_core::tree::{CastType, Comparison, Expr, Value};
+use datagate_core::tree::{Comparison, Expr, Value};
 
 use super::Operator;
 use super::operand::Operand;
@@ -138,9 +138,10 @@ impl Tester<'_> {
             return Ok(exactly(operand.text()).compare(comparison, exactly(self.value(operand, text)?)));
         }
         if let Some(number) = plain_number(text).filter(|_| operand.kind == Kind::Untyped) {
-            // The cast makes SQLite read a stored '9' as a number too.
-            let numeric = CastType::Listed { name: "numeric", modifiers: vec![], dimensions: 0 };
-            return Ok(operand.expr.clone().compare(comparison, Expr::Cast(Box::new(Expr::Bound(number)), numeric)));
+            return Ok(operand
+                .expr
+                .clone()
+                .compare(comparison, Expr::Idiom(Idiom::AsLooseNumber, vec![Expr::Bound(number)])));
         }
         let left = self.comparable(operand.kind, operand.expr.clone());
         let (comparison, text) = match (self.whole_day(operand, text).map(|day| day.tomorrow()), comparison) {

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::path::Reach;
 use crate::bind::input::{self, LONGEST_LIST, Object, is_blank, scalar};
 use crate::reply::{Refusal, Result};
 
@@ -114,6 +115,10 @@ pub struct Filter {
 }
 
 impl Filter {
+    pub(super) fn reach(&self) -> Reach {
+        if matches!(self.operator, Operator::Exists | Operator::NotExists) { Reach::Rows } else { Reach::Filter }
+    }
+
     pub fn parse(value: Value) -> Result<Self> {
         Self::read(Object::new(value)?, None)
     }

@@ -121,9 +121,12 @@ fn step<'s>(
     match found[..] {
         [] if candidates == 0 => None,
         [only] => Some(Ok(only)),
-        [] => Some(Err(Refusal::invalid("The path can lead to many rows, so it works only in a filter.").hint(
-            "Start from the table that holds the key. For many-to-many, make one call for each group, or use query.",
-        ))),
+        [] => {
+            Some(Err(Refusal::invalid("The path can lead to many rows, so it works only in a filter.").hint(format!(
+                "Start from the table that holds the key. For many-to-many, make one call for each group{}.",
+                if schema.rules.sql { ", or use query" } else { "" }
+            ))))
+        }
         _ => Some(Err(Refusal::invalid("More than one key leads to that table.").hint(
             "Name the key: `key_column.name` for a referenced row, or `table(key_column).name` for referring rows.",
         ))),

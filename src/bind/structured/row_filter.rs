@@ -5,10 +5,10 @@ use datagate_core::tree::Expr;
 use super::Filter;
 use super::builder::Builder;
 use super::condition::{AT_VALUE, combine};
-use super::path::Reach;
+use super::path;
 use crate::bind::input::each;
 use crate::policy::{Schema, Variables};
-use crate::reply::{Code, Result};
+use crate::reply::{Code, Refusal, Result};
 
 /// Binds a policy's row filter against the raw schema. A wrong name is an error; a missing variable or a value that
 /// does not fit gives a filter that shows no rows, and says why.
@@ -21,11 +21,11 @@ pub fn row_filter(
     let mut builder = Builder::inside_guard(raw, table);
     let mut problem = None;
     let conditions = each("row_filter", filters, |filter| {
+        check_grants(raw, table, filter).map_err(|refusal| refusal.at("column"))?;
         let given = filter.variable.as_ref().map_or(Some(&filter.values), |name| {
             variables.get(name).filter(|values| !values.iter().any(String::is_empty))
         });
         let Some(values) = given.filter(|values| filter.operator.arity().admits(values.len())) else {
-            builder.path(&filter.column, Reach::Filter)?;
             problem = filter.variable.as_ref().map(|name| match given {
                 Some(_) => format!("the variable `{name}` has the wrong number of values for its operator"),
                 None => format!(
@@ -47,4 +47,26 @@ pub fn row_filter(
         }
     })?;
     Ok((Expr::all(combine(conditions)).filter(|_| problem.is_none()).unwrap_or_else(Expr::never), problem))
+}
+
+/// A filter reads hidden columns too, which an account with grants on single columns may lack.
+fn check_grants(raw: &Schema, mut table: usize, filter: &Filter) -> Result<()> {
+    let path = path::resolve(raw, table, &filter.column, filter.reach())?;
+    let mut read = vec![];
+    for link in path.steps {
+        read.extend(link.columns.iter().map(|position| (table, *position)));
+        table = link.other;
+        read.extend(link.other_columns.iter().map(|position| (table, *position)));
+    }
+    read.extend(path.column.map(|column| (table, column.position)));
+    read.into_iter().try_for_each(|(table, position)| {
+        let table = raw.table(table);
+        let column = &table.table.columns[position];
+        let hint = || format!("GRANT SELECT ({}) ON {} to it.", column.name, table.label);
+        if column.unreadable {
+            Err(Refusal::denied("The database account may not read a column.").hint(hint()))
+        } else {
+            Ok(())
+        }
+    })
 }

@@ -7,7 +7,7 @@ use datagate_core::catalog::TableKind;
 use datagate_core::grammar::Function;
 use datagate_core::tree::{Body, Call, Callee, Distinct, Expr, Output, Query, Source, TableRef, Value, Visitor};
 
-use super::safe_tests::{comparable_columns, tested_column, value_of};
+use super::safe_conditions::{comparable_columns, tested_column, value_of};
 
 pub fn can_fail(query: &mut Query) -> bool {
     let mut hazards = Hazards::default();

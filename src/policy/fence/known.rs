@@ -6,7 +6,7 @@ use datagate_core::tree::{
     ColumnRef, Comparison, Expr, Field, JoinKind, Output, Query, Select, Source, SourceId, TableRef, Value, Visitor,
 };
 
-use super::safe_tests::{joined_columns, tested_column, tested_source, value_of};
+use super::safe_conditions::{joined_columns, tested_column, tested_source, value_of};
 
 const MOST_TESTS: usize = 128;
 /// How many joins a test is carried across as a subquery.
@@ -135,7 +135,7 @@ impl<'r> Known<'r> {
             // A quoted number takes the type of its column, and may not fit a narrower one.
             let fits = |to: &ColumnRef| to.column().data_type == column.column().data_type || !holds_text(&condition);
             for [_, to] in self.equal.iter().filter(|[from, to]| *from == column && fits(to)) {
-                if !spend(&mut self.spare_nodes, nodes(&condition)) {
+                if !spend(&mut self.spare_nodes, condition.size()) {
                     return;
                 }
                 let moved = rewritten(condition.clone(), |read| {
@@ -176,7 +176,7 @@ impl<'r> Known<'r> {
         let pins = tests.iter().any(|test| test.pins);
         // A test of the key alone has crossed the join already.
         let adds_something = tests.iter().any(|test| test.column.as_ref() != Some(&from));
-        let size = SUBQUERY_NODES + tests.iter().map(|test| nodes(&test.condition)).sum::<usize>();
+        let size = SUBQUERY_NODES + tests.iter().map(|test| test.condition.size()).sum::<usize>();
         (adds_something && (pins || is_unique(&from)) && spend(&mut self.spare_nodes, size)).then_some(())?;
         table.guard.iter_mut().for_each(|guarded| guarded.fenced = false);
         let select = Select {
@@ -228,21 +228,6 @@ fn holds_text(test: &Expr) -> bool {
 
 fn spend(spare: &mut usize, cost: usize) -> bool {
     spare.checked_sub(cost).map(|left| *spare = left).is_some()
-}
-
-fn nodes(condition: &Expr) -> usize {
-    struct Count(usize);
-
-    impl Visitor for Count {
-        fn expr(&mut self, expr: &mut Expr) {
-            self.0 += 1;
-            expr.walk(self);
-        }
-    }
-
-    let mut count = Count(0);
-    count.expr(&mut condition.clone());
-    count.0
 }
 
 pub fn rewritten(mut condition: Expr, change: impl Fn(&mut ColumnRef)) -> Expr {

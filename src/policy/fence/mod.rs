@@ -9,22 +9,34 @@ mod hazards;
 mod known;
 mod merging;
 mod moments;
-mod safe_tests;
+mod safe_conditions;
 mod semijoins;
+mod sorts;
 mod statistics;
 mod ungrouped;
 
 use datagate_core::semantics::Semantics;
 use datagate_core::tree::{Query, TableRef, Visitor};
 
-/// The guards must know the columns that they pass on.
-pub fn settle(query: &mut Query, has_row_filter: bool, semantics: &Semantics) {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Masking {
+    /// The planner may compute a mask whenever that is safe.
+    AsPlanned,
+    /// Before anything else is done with its row.
+    First,
+}
+
+/// The guards must know the columns that they pass on. Returns whether a masked value could still be sorted as stored.
+pub fn settle(query: &mut Query, has_row_filter: bool, masking: Masking, semantics: &Semantics) -> bool {
+    let sorts_before_masking = semantics.planner.sorts_before_masking;
     let mut fences = Fences {
+        has_merged_mask: false,
+        around_masks: masking == Masking::First || (sorts_before_masking && sorts::can_be_padded(query)),
         around_filters: has_row_filter && hazards::can_fail(query),
         around_all: semantics.planner.misreads_merged_subqueries && merging::is_unsafe(query),
     };
     fences.query(query);
-    if fences.around_filters || fences.around_all {
+    if fences.around_masks || fences.around_filters || fences.around_all {
         copy::into_fences(query, semantics);
     }
     if fences.around_filters && semantics.planner.tests_statistics {
@@ -33,9 +45,12 @@ pub fn settle(query: &mut Query, has_row_filter: bool, semantics: &Semantics) {
     if semantics.planner.has_unsafe_semijoins {
         semijoins::restrain(query);
     }
+    sorts_before_masking && fences.has_merged_mask
 }
 
 struct Fences {
+    has_merged_mask: bool,
+    around_masks: bool,
     around_filters: bool,
     around_all: bool,
 }
@@ -43,7 +58,10 @@ struct Fences {
 impl Visitor for Fences {
     fn table(&mut self, table: &mut TableRef) {
         if let Some(guarded) = &mut table.guard {
-            guarded.fenced = self.around_all || (self.around_filters && guarded.guard.row_filter.is_some());
+            guarded.fenced = self.around_all
+                || (self.around_masks && guarded.passes_mask())
+                || (self.around_filters && guarded.guard.row_filter.is_some());
+            self.has_merged_mask |= !guarded.fenced && guarded.passes_mask();
         }
     }
 }

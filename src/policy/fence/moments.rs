@@ -4,7 +4,7 @@
 
 use datagate_core::tree::{Callee, CastType, Expr, Value};
 
-use super::safe_tests::value_of;
+use super::safe_conditions::value_of;
 
 /// With the longest span, these many steps from the year 1 stay inside PostgreSQL's range. MySQL gives NULL outside its own.
 const MOST_STEPS: usize = 4;
@@ -82,7 +82,7 @@ fn is_written_span(text: &str) -> bool {
     count.parse().is_ok_and(|count| is_short(count, unit.to_ascii_lowercase().trim_end_matches('s')))
 }
 
-/// Under a thousand years.
+/// Each is under a thousand years.
 fn is_short(count: i64, unit: &str) -> bool {
     UNITS.contains(&unit) && count.unsigned_abs() < if matches!(unit, "year" | "quarter") { 1000 } else { 10_000 }
 }

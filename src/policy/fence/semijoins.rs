@@ -12,7 +12,7 @@ use datagate_core::tree::{
     ColumnRef, Comparison, Expr, Guard, JoinKind, Query, Select, Source, SourceId, TableRef, Visitor,
 };
 
-use super::safe_tests::tested_column;
+use super::safe_conditions::tested_column;
 
 pub fn restrain(query: &mut Query) {
     Restrainer::default().query(query);

@@ -9,7 +9,7 @@ use datagate_core::catalog::Kind;
 use datagate_core::dialect::Idiom;
 use datagate_core::tree::{Callee, ColumnRef, Comparison, Expr, Form, Query, SourceId, TableRef, Value, Visitor};
 
-use super::safe_tests::value_of;
+use super::safe_conditions::value_of;
 
 /// They give no truth value, or cannot fail.
 const HARMLESS: [&str; 14] = [

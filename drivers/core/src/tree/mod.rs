@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use expr::*;
-pub use visit::Visitor;
+pub use visit::{BYTES_A_NODE, Visitor};
 
 use crate::catalog::Table;
 
@@ -135,6 +135,13 @@ pub struct Ordering {
     pub key: Expr,
     pub descending: bool,
     pub nulls_first: Option<bool>,
+}
+
+impl Ordering {
+    /// Its key, or the output that its key names by position.
+    pub fn sorted_by<'o>(&'o self, outputs: &'o [Output]) -> &'o Expr {
+        if let Expr::Ordinal(at) = self.key { &outputs[at].expr } else { &self.key }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -283,4 +290,10 @@ pub struct Guarded {
     pub fenced: bool,
     /// Conditions that cannot fail, repeated inside the fence so that indexes still serve.
     pub copied: Vec<Expr>,
+}
+
+impl Guarded {
+    pub fn passes_mask(&self) -> bool {
+        self.columns.iter().any(|position| self.guard.mask(*position).is_some())
+    }
 }

@@ -1,6 +1,9 @@
 //! A walk over every node that a caller wrote. It does not enter guards.
 
-use super::{Body, Distinct, Expr, Ordering, Query, Select, Source, TableRef};
+use super::{Body, Distinct, Expr, Ordering, Query, Select, Source, TableRef, Value};
+
+/// What a text costs each time that it is copied.
+pub const BYTES_A_NODE: usize = 32;
 
 /// Each method goes on to the node's children unless overridden.
 pub trait Visitor: Sized {
@@ -82,6 +85,22 @@ impl Source {
 }
 
 impl Expr {
+    /// What a copy of it costs, in nodes.
+    pub fn size(&self) -> usize {
+        struct Size(usize);
+
+        impl Visitor for Size {
+            fn expr(&mut self, expr: &mut Expr) {
+                self.0 += 1 + if let Expr::Literal(Value::Text(text)) = expr { text.len() / BYTES_A_NODE } else { 0 };
+                expr.walk(self);
+            }
+        }
+
+        let mut size = Size(0);
+        size.expr(&mut self.clone());
+        size.0
+    }
+
     pub fn walk(&mut self, visitor: &mut impl Visitor) {
         match self {
             Self::Column(_) | Self::Field(..) | Self::Alias(_) | Self::Ordinal(_) | Self::Keyword(_) => {}
