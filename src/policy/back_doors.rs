@@ -1,5 +1,7 @@
 //! Other ways to a restricted table's data, which a wildcard must not open. Naming one opens it.
 
+use std::collections::BTreeSet;
+
 use datagate_core::catalog::TableKind;
 
 use super::expose::Draft;
@@ -37,13 +39,21 @@ fn bypass(guarded: &Draft<'_>, open: &Draft<'_>, raw: &Tables) -> Option<Finding
     })
 }
 
+fn ancestors(child: usize, drafts: &[Draft<'_>], raw: &Tables) -> BTreeSet<usize> {
+    let (mut found, mut pending) = (BTreeSet::new(), vec![child]);
+    while let Some(at) = pending.pop() {
+        let parents = drafts[at].table.parents.iter().filter_map(|parent| raw.place_of(parent));
+        pending.extend(parents.filter(|parent| found.insert(*parent)));
+    }
+    found
+}
+
 pub fn close(drafts: &mut [Draft<'_>], raw: &Tables, findings: &mut Vec<Finding>) {
     let mut closed = vec![];
     let mut is_parent = vec![false; drafts.len()];
     for (at, draft) in drafts.iter().enumerate() {
-        let parents = |at: usize| drafts[at].table.parents.iter().filter_map(|parent| raw.place_of(parent));
-        let mut ancestors: Vec<usize> = parents(at).collect();
-        while let Some(ancestor) = ancestors.pop() {
+        let ancestors = ancestors(at, drafts, raw);
+        for &ancestor in &ancestors {
             is_parent[ancestor] = true;
             closed.extend(
                 withholds_more(draft, &drafts[ancestor])
@@ -51,7 +61,10 @@ pub fn close(drafts: &mut [Draft<'_>], raw: &Tables, findings: &mut Vec<Finding>
             );
             findings.extend(bypass(draft, &drafts[ancestor], raw));
             findings.extend(bypass(&drafts[ancestor], draft, raw));
-            ancestors.extend(parents(ancestor));
+            let shares_rows = |other: &usize| *other != ancestor && withholds_more(&drafts[*other], &drafts[ancestor]);
+            closed.extend(
+                ancestors.iter().any(shares_rows).then_some((ancestor, "it shares a child with a restricted table")),
+            );
         }
         if draft.is_denied
             || !(0..draft.columns.len()).all(|position| draft.is_plain(position))
