@@ -67,9 +67,10 @@ fn is_time(text: &str) -> bool {
     let below = |part: &str, limit: u32| {
         part.bytes().all(|byte| byte.is_ascii_digit()) && part.parse::<u32>().is_ok_and(|number| number < limit)
     };
-    (2..=3).contains(&parts.len())
+    (parts.len() == 3 || (parts.len() == 2 && clock == text))
         && below(parts[0], 839)
         && parts[1..].iter().all(|part| below(part, 60))
+        && fraction.trim_end_matches('0').len() <= 6
         && below(fraction, 1_000_000)
 }
 

@@ -9,7 +9,7 @@ use datagate_core::tree::{ColumnRef, Expr, Guard, SourceId};
 use super::columns::{self, Verdicts};
 use super::names::same_ignoring_case;
 use super::{
-    ExposedColumn, ExposedTable, Finding, Rules, Schema, Severity, TablePattern, TableRules, Tables, Variables,
+    ExposedColumn, ExposedTable, Finding, Mask, Rules, Schema, Severity, TablePattern, TableRules, Tables, Variables,
     back_doors, links, views,
 };
 use crate::bind;
@@ -107,7 +107,7 @@ impl Exposure {
                 .filter_map(|(verdict, column)| Some((column.name.clone(), *verdict.as_ref().err()?)));
             hidden_columns
                 .extend(Some((name.clone(), hidden.collect::<Vec<_>>())).filter(|(_, hidden)| !hidden.is_empty()));
-            exposed.push(finish(draft, row_filters.remove(&at), rules));
+            exposed.push(finish(draft, row_filters.remove(&at), &raw));
         }
         let mut tables = Tables::new(&catalog, exposed);
         links::connect(&mut tables, &raw.tables, rules);
@@ -330,15 +330,14 @@ fn as_sentence(question: Option<String>) -> String {
     question.map_or_else(String::new, |question| format!(". {question}"))
 }
 
-fn finish(draft: Draft<'_>, row_filter: Option<Expr>, rules: &Rules) -> ExposedTable {
+fn finish(draft: Draft<'_>, row_filter: Option<Expr>, raw: &Schema) -> ExposedTable {
     let mut entry = ExposedTable::new(&draft.table, draft.columns.into_iter().flatten().collect());
     let raw_column =
         |position| ColumnRef { source: SourceId::GUARDED, table: Arc::clone(&draft.table), position, masked: false };
-    let masks: Vec<_> = entry
-        .columns
-        .iter()
-        .filter_map(|column| Some((column.position, column.mask?.over(raw_column(column.position), &rules.hash_key))))
-        .collect();
+    let masked = |mask: Mask, position| {
+        (position, mask.over(raw_column(position), &raw.rules.hash_key, &raw.semantics().values))
+    };
+    let masks: Vec<_> = entry.columns.iter().filter_map(|column| Some(masked(column.mask?, column.position))).collect();
     entry.guard = (row_filter.is_some() || !masks.is_empty()).then(|| Arc::new(Guard::new(masks, row_filter)));
     entry.description = draft.rules.description.clone().or_else(|| draft.table.comment.clone());
     (entry.shows_definition, entry.explainable) = (draft.shows_definition, draft.explainable);

@@ -104,22 +104,32 @@ impl<'s> Keys<'s> {
 
 /// Visits the columns that are read after grouping, outside aggregates. `visit` may give what takes a column's place.
 fn each_bare_column(select: &mut Select, order_by: &mut [Ordering], visit: impl FnMut(&ColumnRef) -> Option<Expr>) {
-    struct BareColumns<F>(F);
+    struct BareColumns<F> {
+        visit: F,
+        in_subquery: bool,
+    }
 
     impl<F: FnMut(&ColumnRef) -> Option<Expr>> Visitor for BareColumns<F> {
+        fn query(&mut self, query: &mut Query) {
+            let outer = std::mem::replace(&mut self.in_subquery, true);
+            query.walk(self);
+            self.in_subquery = outer;
+        }
+
         fn expr(&mut self, expr: &mut Expr) {
             match expr {
                 Expr::Column(column) => {
-                    if let Some(other) = self.0(column) {
+                    if let Some(other) = (self.visit)(column) {
                         *expr = other;
                     }
                 }
-                Expr::Call(call) if call.is_aggregate() => {}
+                // A subquery's aggregate, and the arguments before WITHIN GROUP, are read after grouping.
+                Expr::Call(call) if call.is_aggregate() && !self.in_subquery && call.within_group.is_empty() => {}
                 _ => expr.walk(self),
             }
         }
     }
 
-    let mut bare = BareColumns(visit);
+    let mut bare = BareColumns { visit, in_subquery: false };
     select.after_grouping(order_by).for_each(|expr| bare.expr(expr));
 }

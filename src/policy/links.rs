@@ -62,8 +62,15 @@ fn add(tables: &mut Tables, from: usize, key: &ForeignKey) -> Option<()> {
     if is_repeat || !source.shows_plainly(&key.columns) || !target.shows_plainly(&target_columns) {
         return None;
     }
-    let is_unique =
-        target.table.unique_keys.iter().any(|unique| unique.iter().all(|column| target_columns.contains(column)));
+    // Compared with a number, the texts `1` and `01` are the same.
+    let kind = |entry: &ExposedTable, position: &usize| entry.table.columns[*position].data_type.kind;
+    let is_coerced = key
+        .columns
+        .iter()
+        .zip(&target_columns)
+        .any(|(own, other)| kind(source, own).is_number() && kind(target, other).is_text());
+    let is_unique = !is_coerced
+        && target.table.unique_keys.iter().any(|unique| unique.iter().all(|column| target_columns.contains(column)));
     let back = Link {
         name: key.name.clone(),
         columns: target_columns.clone(),

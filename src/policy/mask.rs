@@ -2,6 +2,7 @@
 
 use datagate_core::catalog::Kind;
 use datagate_core::dialect::Idiom;
+use datagate_core::semantics::ValueRules;
 use datagate_core::tree::{ColumnRef, Expr, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
@@ -23,10 +24,10 @@ impl Mask {
         }
     }
 
-    pub(super) fn over(self, column: ColumnRef, hash_key: &str) -> Expr {
+    pub(super) fn over(self, column: ColumnRef, hash_key: &str, values: &ValueRules) -> Expr {
         let kind = column.column().data_type.kind;
         let spelling = match kind {
-            Kind::Bytes => Idiom::BytesAsText,
+            _ if kind == Kind::Bytes || (values.prints_as_bytes)(&column.column().data_type) => Idiom::BytesAsText,
             _ if kind.is_text() => Idiom::StoredText,
             _ => Idiom::AsText,
         };

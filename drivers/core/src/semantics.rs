@@ -108,6 +108,8 @@ pub struct ValueRules {
     pub type_with_own_literals: Option<&'static str>,
     /// A text meets a computed number as a number.
     pub compares_text_to_numbers: bool,
+    /// Whether the text of a type is its raw bytes, which need not be valid.
+    pub prints_as_bytes: fn(&DataType) -> bool,
     /// A text can be tested for being JSON without failing.
     pub can_test_for_json: bool,
     /// The type of a stored index of words, for `full_text`.
@@ -128,6 +130,7 @@ impl ValueRules {
         binds_text_as_literal: true,
         type_with_own_literals: None,
         compares_text_to_numbers: true,
+        prints_as_bytes: |_| false,
         can_test_for_json: true,
         search_vector_type: None,
         take_any_type: &[],

@@ -46,12 +46,15 @@ pub static MYSQL: &dyn Dialect = &MysqlDialect {
     grammar: &grammar::MYSQL,
     semantics: &semantics::MYSQL,
     mask_email: MYSQL_EMAIL,
+    json_contains: "JSON_OVERLAPS({0}, {1})",
 };
 pub static MARIADB: &dyn Dialect = &MysqlDialect {
     spelling: &Spelling { engine: "mariadb", row_keyword: "", compares_only_nullable_sets: false, ..SPELLING },
     grammar: &grammar::MARIADB,
     semantics: &semantics::MARIADB,
     mask_email: MARIADB_EMAIL,
+    // It looks inside nested arrays too, but JSON_OVERLAPS came only in 10.9.
+    json_contains: "JSON_CONTAINS({0}, {1})",
 };
 
 struct MysqlDialect {
@@ -59,6 +62,7 @@ struct MysqlDialect {
     grammar: &'static Grammar,
     semantics: &'static Semantics,
     mask_email: &'static str,
+    json_contains: &'static str,
 }
 
 impl Dialect for MysqlDialect {
@@ -91,7 +95,7 @@ impl Dialect for MysqlDialect {
                 "(LOWER(CONVERT({0} USING utf8mb4)) COLLATE utf8mb4_bin REGEXP CONCAT('(^|[^[:alnum:]])', LOWER({1}), '([^[:alnum:]]|$)'))"
             }
             Idiom::LikeIgnoringCase => "(LOWER(CONVERT({0} USING utf8mb4)) COLLATE utf8mb4_bin LIKE LOWER({1}))",
-            Idiom::JsonContains => "JSON_CONTAINS({0}, {1})",
+            Idiom::JsonContains => self.json_contains,
             Idiom::IsJsonArray => "(JSON_TYPE({0}) = 'ARRAY')",
             Idiom::NumberAsJson => "TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM CONVERT({0} USING utf8mb4)))",
             Idiom::TextAsJson => "CONVERT(JSON_QUOTE({0}) USING utf8mb4)",

@@ -1,5 +1,6 @@
 //! How MySQL and MariaDB read names, joins and values.
 
+use datagate_core::catalog::DataType;
 use datagate_core::semantics::{
     AliasReach, Case, Construct, DoubleQuotes, GroupRules, JoinRules, NameRules, PlannerRules, Semantics,
     SharedColumns, ValueRules,
@@ -38,6 +39,7 @@ pub const MYSQL: Semantics = Semantics {
         binds_text_as_literal: false,
         // 24 is 2024.
         type_with_own_literals: Some("year"),
+        prints_as_bytes,
         ..ValueRules::STANDARD
     },
     planner: PlannerRules {
@@ -61,3 +63,8 @@ pub const MARIADB: Semantics = Semantics {
     planner: PlannerRules { has_unsafe_semijoins: false, sorts_before_masking: false, ..MYSQL.planner },
     ..MYSQL
 };
+
+fn prints_as_bytes(data_type: &DataType) -> bool {
+    const STARTS: [&str; 7] = ["bit(", "geom", "point", "linestring", "polygon", "multi", "vector"];
+    STARTS.iter().any(|start| data_type.name.starts_with(start))
+}

@@ -64,9 +64,15 @@ fn seconds_in(days: u32, hours: u8, minutes: u8, seconds: u8) -> u64 {
 fn from_bytes<'a>(bytes: &'a [u8], column: &Column) -> Cell<'a> {
     let Ok(text) = std::str::from_utf8(bytes) else { return Cell::Bytes(bytes) };
     match column.column_type() {
-        ColumnType::MYSQL_TYPE_DECIMAL | ColumnType::MYSQL_TYPE_NEWDECIMAL => Cell::Decimal(text),
+        ColumnType::MYSQL_TYPE_DECIMAL | ColumnType::MYSQL_TYPE_NEWDECIMAL => Cell::Decimal(without_padding(text)),
         ColumnType::MYSQL_TYPE_JSON => Cell::Json(text),
         _ if column.character_set() == BINARY_CHARACTER_SET => Cell::Bytes(bytes),
         _ => Cell::Text(text),
     }
+}
+
+/// ZEROFILL writes 12.30 as 0012.30.
+fn without_padding(digits: &str) -> &str {
+    let zeros = digits.as_bytes().windows(2).take_while(|pair| pair[0] == b'0' && pair[1].is_ascii_digit()).count();
+    &digits[zeros..]
 }

@@ -51,7 +51,11 @@ impl Dialect for SqliteDialect {
             Idiom::LikeExactly => "({0} GLOB datagate_glob({1}))",
             Idiom::HasWord => "(instr(datagate_words({0}), datagate_words({1})) > 0)",
             Idiom::LikeIgnoringCase => r"(datagate_fold({0}) LIKE datagate_fold({1}) ESCAPE '\')",
-            Idiom::JsonContains => "(EXISTS (SELECT 1 FROM json_each({0}) AS dgj WHERE dgj.atom = {1} ->> '$'))",
+            Idiom::JsonContains => {
+                // The atom of `true` is 1.
+                "(EXISTS (SELECT 1 FROM json_each({0}) AS dgj WHERE dgj.atom = {1} ->> '$' \
+                 AND (dgj.type IN ('true', 'false')) = ({1} IN ('true', 'false'))))"
+            }
             Idiom::IsJsonArray => "(json_type({0}) = 'array')",
             Idiom::NumberAsJson => "CAST({0} AS TEXT)",
             Idiom::TextAsJson => "nullif(json_quote({0}), 'null')",

@@ -54,7 +54,13 @@ impl Aggregate {
         })?;
         let filter = Expr::all(builder.filters(&self.filters)?);
         let having = each("having", &self.having, |filter| {
-            let at = output_named(&outputs, &filter.column)?;
+            let named = outputs_named(&outputs, &filter.column)?;
+            let at = named[0];
+            if named.iter().any(|other| outputs[*other].1.expr != outputs[at].1.expr) {
+                return Err(Refusal::invalid("More than one output has this name.")
+                    .hint("Use filters, or group by the column once.")
+                    .at("column"));
+            }
             let mut operand = outputs[at].1.clone();
             if at < groups && schema.semantics().groups.having_needs_alias {
                 operand.expr = Expr::Alias(Builder::field(at));
@@ -64,7 +70,10 @@ impl Aggregate {
         builder.filter_count += having.len();
         let by_output = |at: usize, descending| outputs[at].1.orderings(Expr::Ordinal(at), descending);
         let mut order_by = each("order_by", &self.order_by, |order| {
-            Ok(by_output(output_named(&outputs, &order.column)?, order.descending))
+            Ok(outputs_named(&outputs, &order.column)?
+                .into_iter()
+                .flat_map(|at| by_output(at, order.descending))
+                .collect::<Vec<_>>())
         })?
         .concat();
         break_ties(&mut order_by, (0..groups).flat_map(|at| by_output(at, false)));
@@ -78,9 +87,11 @@ impl Aggregate {
     }
 }
 
-/// The hint lists no names, because aliases are the caller's own text.
-fn output_named(outputs: &[Named<'_>], name: &str) -> Result<usize> {
-    pick(name, outputs.iter().enumerate(), |(_, (name, _))| name).map(|(at, _)| at).ok_or_else(|| {
+/// At least one. A column that is grouped by two buckets names both.
+fn outputs_named(outputs: &[Named<'_>], name: &str) -> Result<Vec<usize>> {
+    let places = |(found, _): &Named<'_>| (0..outputs.len()).filter(|at| outputs[*at].0 == *found).collect();
+    pick(name, outputs.iter(), |(name, _)| name).map(places).ok_or_else(|| {
+        // It lists no names, because aliases are the caller's own text.
         let hint = "Use an operation's alias or a group_by column. Without an alias, an operation is named like sum_total, or count.";
         Refusal::invalid("The name is not one of this call's outputs.").hint(hint).at("column")
     })
@@ -172,6 +183,11 @@ impl Operation {
                     inside_json,
                     ..operand
                 }
+            }
+            // MariaDB gives the extreme of bits as the bytes of its digits.
+            _ if operand.kind == Kind::Flag => {
+                let number = Expr::Infix(Box::new(call(operand.expr)), "+", Box::new(Expr::integer(0)));
+                Operand { expr: number, nullable: true, ..operand }
             }
             _ => Operand { expr: call(operand.expr), nullable: true, ..operand },
         };

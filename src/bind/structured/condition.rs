@@ -55,12 +55,13 @@ impl Tester<'_> {
     pub fn test(&self, operand: &Operand<'_>, operator: Operator, values: &[String]) -> Result<Expr> {
         check_allowed(operand, operator).map_err(|refusal| refusal.at("operator"))?;
         // SQLite has no date type, so in a text column that is compared with dates, what looks like one is one.
-        let compares_values =
-            !matches!(operator, Operator::Like | Operator::Ilike | Operator::Contains | Operator::FullText);
-        let holds_dates = compares_values
-            && !self.exact
-            && self.has_untyped_dates()
-            && matches!(operand.kind, Kind::Text | Kind::Untyped);
+        let compares_values = match operator {
+            Operator::Like | Operator::Ilike | Operator::Contains | Operator::FullText => false,
+            Operator::Equals | Operator::NotEquals | Operator::In | Operator::NotIn => !self.exact,
+            _ => true,
+        };
+        let holds_dates =
+            compares_values && self.has_untyped_dates() && matches!(operand.kind, Kind::Text | Kind::Untyped);
         let test =
             |operand: &Operand<'_>| self.apply(operand, operator, values).map_err(|refusal| refusal.at(AT_VALUE));
         if !holds_dates || values.is_empty() || !values.iter().all(|value| is_date(value)) {
@@ -204,7 +205,8 @@ impl Tester<'_> {
 
     /// An item of an array; in any other JSON, a substring.
     fn json_contains(&self, operand: &Operand<'_>, text: &str) -> Result<Expr> {
-        let spellings = [Some(serde_json::Value::from(text).to_string()), plain_number(text).map(|_| text.to_owned())];
+        let is_bare = plain_number(text).is_some() || matches!(text, "true" | "false");
+        let spellings = [Some(serde_json::Value::from(text).to_string()), is_bare.then(|| text.to_owned())];
         let has =
             |item: String| Expr::Idiom(Idiom::JsonContains, vec![operand.expr.clone(), Expr::Bound(Value::Text(item))]);
         let arms = Expr::any(spellings.into_iter().flatten().map(has).collect())

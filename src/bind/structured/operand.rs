@@ -58,9 +58,10 @@ impl<'s> Operand<'s> {
 
     /// What to sort by. Inside JSON, numbers come in their own order, before texts.
     pub fn orderings(&self, plain_key: Expr, descending: bool) -> Vec<Ordering> {
-        let keys = self.inside_json.clone().map_or_else(|| vec![plain_key], Vec::from);
+        // The JSON itself comes last, since `true` and `"true"` have one text.
+        let keys = self.inside_json.clone().into_iter().flatten().chain([plain_key]);
         // Saying where NULLs go when there can be none would cost the use of an index.
-        keys.into_iter().map(|key| Ordering { key, descending, nulls_first: self.nullable.then_some(false) }).collect()
+        keys.map(|key| Ordering { key, descending, nulls_first: self.nullable.then_some(false) }).collect()
     }
 
     /// In a form that can be grouped and sorted.

@@ -1,10 +1,10 @@
 //! Rows of one table: what `select` and `search` ask for.
 
 use datagate_core::catalog::Kind;
-use datagate_core::tree::{Distinct, Expr, Select};
+use datagate_core::tree::{Distinct, Expr, Ordering, Select};
 
 use super::builder::{Builder, break_ties};
-use super::condition::{check_allowed, contains_ignoring_case};
+use super::condition::{check_allowed, contains_ignoring_case, exactly};
 use super::{Filter, Operator};
 use crate::bind::Bound;
 use crate::bind::input::each;
@@ -59,11 +59,15 @@ impl Selection {
             let has_no_order = !self.distinct && matches!(operand.kind, Kind::Json | Kind::Array | Kind::Other);
             operand.orderings(if has_no_order { operand.text() } else { Expr::Ordinal(at) }, false)
         });
+        // A collation can take different texts for equal.
+        let texts = outputs.iter().filter(|(_, operand)| !self.distinct && operand.kind == Kind::Text);
+        let by_spellings =
+            texts.map(|(_, operand)| Ordering { key: exactly(operand.text()), descending: false, nulls_first: None });
         match builder.identity().filter(|_| !self.distinct) {
             Some(identity) => break_ties(&mut order_by, identity),
             // Sorting a whole table without a key, only to show its first rows, could take minutes.
             None if order_by.is_empty() && !self.distinct => {}
-            None => break_ties(&mut order_by, by_outputs),
+            None => break_ties(&mut order_by, by_outputs.chain(by_spellings)),
         }
         let select = Select {
             distinct: if self.distinct && !is_grouped { Distinct::Rows } else { Distinct::No },

@@ -17,10 +17,8 @@ struct Sorts {
 
 impl Visitor for Sorts {
     fn query(&mut self, query: &mut Query) {
-        self.can_be_padded |= query
-            .order_by
-            .iter()
-            .any(|key| !matches!(key.sorted_by(query.body.outputs()), Expr::Column(_) | Expr::IsNull(_)));
+        self.can_be_padded |=
+            query.order_by.iter().any(|key| !matches!(key.sorted_by(query.body.outputs()), Expr::Column(_)));
         query.walk(self);
     }
 

@@ -89,11 +89,12 @@ impl Expr {
         matches!(self, Self::Column(_) | Self::Field(..))
     }
 
-    /// Whether it is an aggregate, or a call or idiom over one.
+    /// Whether it is an aggregate, or a call, idiom or operator over one.
     pub fn holds_aggregate(&self) -> bool {
         match self {
             Self::Call(call) => call.is_aggregate() || call.arguments.iter().any(Self::holds_aggregate),
             Self::Idiom(_, operands) => operands.iter().any(Self::holds_aggregate),
+            Self::Infix(left, _, right) => left.holds_aggregate() || right.holds_aggregate(),
             _ => false,
         }
     }

@@ -109,10 +109,11 @@ impl Select {
         outputs.chain(self.group_by.iter().filter(move |key| position(key).is_none()))
     }
 
-    /// What is computed after grouping: the outputs, HAVING, and the keys that its query sorts by.
+    /// What is computed after grouping: the outputs, HAVING, DISTINCT ON, and the keys that its query sorts by.
     pub fn after_grouping<'s>(&'s mut self, order_by: &'s mut [Ordering]) -> impl Iterator<Item = &'s mut Expr> {
         let outputs = self.outputs.iter_mut().map(|output| &mut output.expr);
-        outputs.chain(&mut self.having).chain(order_by.iter_mut().map(|ordering| &mut ordering.key))
+        let distinct = if let Distinct::On(keys) = &mut self.distinct { keys.as_mut_slice() } else { &mut [] };
+        outputs.chain(&mut self.having).chain(distinct).chain(order_by.iter_mut().map(|ordering| &mut ordering.key))
     }
 }
 
