@@ -108,13 +108,19 @@ pub fn parse_url(text: &str) -> Result<(Engine, Address)> {
         }
         (Some(engine), Some(rest)) => {
             let mut address = Address::parse(rest)?;
-            if matches!(scheme.as_str(), "rediss" | "valkeys") && address.option(&["sslmode"]).is_none() {
-                address.options.push(("sslmode".to_owned(), "verify-full".to_owned()));
-            }
+            require_tls_by_name(&scheme, &mut address);
             Ok((engine, address))
         }
         (None, None) if !could_hold_password => file(text.to_owned()),
         _ => Err(NOT_A_URL.to_owned()),
+    }
+}
+
+fn require_tls_by_name(engine: &str, address: &mut Address) {
+    if ["rediss", "valkeys"].iter().any(|name| engine.eq_ignore_ascii_case(name))
+        && address.option(&["sslmode"]).is_none()
+    {
+        address.options.push(("sslmode".to_owned(), "verify-full".to_owned()));
     }
 }
 
@@ -134,7 +140,8 @@ pub(super) fn all(
             Some((name, entry)) => described_by(name, entry, (engine, address), document)?,
             None => Datasource::new("default", engine, address),
         };
-        return Ok(vec![named.with_password_variable(environment)]);
+        let has_password = named.address.password != Password::None;
+        return Ok(vec![if has_password { named } else { named.with_password_variable(environment) }]);
     }
     if !file.datasources.is_empty() {
         let read = |(name, entry)| {
@@ -156,12 +163,14 @@ const LITERAL_PASSWORD: &str =
 
 fn from_url(template: &str, environment: &Environment) -> Result<(Engine, Address)> {
     let without_variables = environment.expand_with(template, |_, _, _| {})?;
-    if parse_url(&without_variables).is_ok_and(|(_, address)| address.password != Password::None) {
+    let is_written = |password: Password| matches!(password, Password::Fixed(text) if !text.is_empty());
+    if parse_url(&without_variables).is_ok_and(|(_, address)| is_written(address.password)) {
         return Err(LITERAL_PASSWORD.to_owned());
     }
-    // A variable before the `@` is a user or a password as it is, whatever punctuation it holds.
+    // A variable for the user or the password is taken as it is, whatever punctuation it holds.
     parse_url(&environment.expand_with(template, |url, value, rest| {
-        match url.contains("://") && rest.contains('@') && !url.contains('@') {
+        let is_before_host = rest.starts_with('@') || (rest.contains('@') && !url.contains('@'));
+        match url.contains("://") && (is_before_host || url.ends_with("password=")) {
             true => url.extend(
                 value
                     .split_inclusive(':')
@@ -195,13 +204,14 @@ fn from_entry(
                     value.as_str().map_or_else(|| Ok(to_json(value).to_string()), |text| environment.expand(text))?;
                 written.parse::<u16>().map_err(|_| "expected a port number".to_owned())
             };
-            let address = Address {
+            let mut address = Address {
                 host: text(&entry.host)?.map(|host| host.trim_matches(['[', ']']).to_owned()),
                 port: entry.port.as_ref().map(|value| document.at(value, port)).transpose()?,
                 user: text(&entry.user)?,
                 database: text(&entry.database)?.or(text(&entry.path)?),
                 ..Address::default()
             };
+            require_tls_by_name(engine.get_ref(), &mut address);
             (
                 document.at(engine, |name| {
                     Engine::named(name).ok_or("expected postgres, mysql, mariadb, sqlite or redis")

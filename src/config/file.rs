@@ -115,10 +115,20 @@ pub struct Document<'d> {
 }
 
 impl Document<'_> {
-    /// The parser's own display quotes the line, which could hold a password.
+    /// The parser's own display quotes the line, and its message a misplaced value. Either could hold a password.
     pub fn parse(&self) -> Result<File> {
-        toml::from_str(self.text)
-            .map_err(|error| self.error(error.span().unwrap_or_default(), error.message().trim_end()))
+        toml::from_str(self.text).map_err(|error| {
+            let message = error.message().trim_end();
+            let message = match message.rsplit_once(", expected ").filter(|_| message.starts_with("invalid type:")) {
+                Some((_, "a sequence")) => "expected a list in [ ]".to_owned(),
+                Some((_, expected)) if expected == "a map" || expected.starts_with("struct ") => {
+                    "expected a table of keys".to_owned()
+                }
+                Some((_, expected)) => format!("expected {expected}"),
+                None => message.to_owned(),
+            };
+            self.error(error.span().unwrap_or_default(), message)
+        })
     }
 
     pub fn error(&self, span: Range<usize>, message: impl Display) -> String {

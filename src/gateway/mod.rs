@@ -174,6 +174,12 @@ impl Gateway {
         }
     }
 
+    /// Audits a call that was dropped while it waited its turn.
+    pub fn abandon(&self, caller: &Caller, name: &str) {
+        let tool = tools::find(caller, name).map_or(UNKNOWN_TOOL, |_| name);
+        drop(Record::new(self.audit.as_ref(), &caller.name, tool, Instant::now()));
+    }
+
     /// What the caller is told is generic, so the operator gets the cause.
     fn log_failure(&self, result: &Result<Answer>, datasource: Option<&str>) {
         let Err(refusal) = result else { return };

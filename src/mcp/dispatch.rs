@@ -154,7 +154,7 @@ fn result(request: &Request, modern: bool, size: usize, write_fields: impl FnOnc
 
 async fn call_tool(gateway: &Gateway, caller: &Caller, request: &Request, modern: bool) -> Result<Response, Failure> {
     let bad_params = |message| Failure::new(INVALID_PARAMS, message, if modern { 400 } else { 200 });
-    let name = request.params.name.as_deref().ok_or_else(|| bad_params("tools/call needs the name of a tool."))?;
+    let name = request.params.name.as_deref().unwrap_or_default();
     let arguments = match request.is_oversized {
         true => Err(Refusal::invalid(super::TOO_LONG)),
         false => Ok(request.params.arguments.as_ref().map_or("null", |arguments| arguments.get())),
@@ -166,6 +166,7 @@ async fn call_tool(gateway: &Gateway, caller: &Caller, request: &Request, modern
     }) {
         Outcome::Answered(text) => Ok(tool_result(request, modern, &text, false)),
         Outcome::Refused(text) => Ok(tool_result(request, modern, &text, true)),
+        Outcome::UnknownTool if name.is_empty() => Err(bad_params("tools/call needs the name of a tool.")),
         Outcome::UnknownTool => Err(bad_params("There is no such tool.")),
     }
 }

@@ -159,6 +159,15 @@ impl Incoming {
         }
     }
 
+    pub fn called_tools(&self) -> impl Iterator<Item = &str> {
+        self.messages.iter().filter_map(|message| match message {
+            Message::Request(request) if request.method == "tools/call" => {
+                Some(request.params.name.as_deref().unwrap_or_default())
+            }
+            _ => None,
+        })
+    }
+
     pub fn cancellations(&self) -> impl Iterator<Item = &str> {
         self.messages
             .iter()

@@ -72,14 +72,20 @@ impl Session {
         for id in incoming.cancellations() {
             self.running.iter().filter(|call| call.id.as_deref() == Some(id)).for_each(|call| call.abort.abort());
             self.subscriptions.retain(|subscription| subscription.id != id);
-            self.waiting.retain(|waiting| waiting.request().is_none_or(|request| request.id != id));
-            self.waiting_bytes = self.waiting.iter().map(|waiting| waiting.size).sum();
+            self.drop_waiting(|waiting| waiting.request().is_some_and(|request| request.id == id));
         }
         self.is_legacy |= incoming.request().is_some_and(|request| request.method == "initialize");
         if incoming.needs_answer() {
             self.waiting_bytes += incoming.size;
             self.waiting.push_back(incoming);
         }
+    }
+
+    fn drop_waiting(&mut self, is_dropped: impl Fn(&Incoming) -> bool) {
+        let dropped = self.waiting.iter().filter(|waiting| is_dropped(waiting));
+        dropped.flat_map(Incoming::called_tools).for_each(|tool| self.gateway.abandon(&self.caller, tool));
+        self.waiting.retain(|waiting| !is_dropped(waiting));
+        self.waiting_bytes = self.waiting.iter().map(|waiting| waiting.size).sum();
     }
 
     pub fn subscribe(&mut self, subscription: Subscription) {
@@ -153,5 +159,11 @@ impl Session {
             .map(|id| failure.response(Some(id)))
             .chain(self.subscriptions.iter().map(Subscription::farewell))
             .collect()
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.drop_waiting(|_| true);
     }
 }

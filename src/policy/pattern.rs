@@ -178,7 +178,7 @@ impl fmt::Display for ColumnPattern {
 #[serde(try_from = "String")]
 pub struct KeyPattern {
     glob: Wildcard<'static>,
-    /// The key that the pattern spells, if it is written as SCAN writes a binary one.
+    /// The key that the pattern spells before any last `*`, if it is written as SCAN writes a binary one.
     binary: Option<Vec<u8>>,
 }
 
@@ -190,13 +190,18 @@ impl TryFrom<String> for KeyPattern {
         if text.contains(['?', '[']) {
             return Err("`*` is the only wildcard in a key pattern; write `*` in place of `?` or `[`".to_owned());
         }
-        Ok(Self { glob: glob(&text)?, binary: crate::bind::values::bytes(&text) })
+        Ok(Self {
+            glob: glob(&text)?,
+            binary: crate::bind::values::bytes(text.trim_end_matches('*')).filter(|bytes| !bytes.is_empty()),
+        })
     }
 }
 
 impl KeyPattern {
     pub fn matches(&self, key: &[u8]) -> bool {
-        self.glob.is_match(key) || self.binary.as_deref() == Some(key)
+        let spells =
+            |bytes: &Vec<u8>| if self.glob.pattern().ends_with(b"*") { key.starts_with(bytes) } else { key == bytes };
+        self.glob.is_match(key) || self.binary.as_ref().is_some_and(spells)
     }
 }
 

@@ -42,6 +42,8 @@ fn mistakes_in_the_file_exit_2_and_name_their_place() {
         (format!("{source}password = 'hunter2'"), "does not belong in this file"),
         (format!("{source}password = hunter2"), "line 3, at `password`"),
         ("[datasources.a]\nurl = 'postgres://u:hunter2@h/d'".to_owned(), "does not belong in this file"),
+        ("[datasources]\na = 'postgres://u:hunter2@h/d'".to_owned(), "expected a table"),
+        (format!("{source}[policy.tables.t]\nrow_filter = 'a = 1'"), "expected a list"),
         ("[datasources.a]\nurl = 'postgress://u:hunter2@h/d'".to_owned(), "expected the path"),
         ("[datasources.a]\nurl = '${UNSET}'".to_owned(), "UNSET is not set"),
         (format!("{two}[policy]\nallow = ['*']"), "belong under [policy.datasources.NAME]"),

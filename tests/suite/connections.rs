@@ -130,6 +130,10 @@ fn passwords_with_punctuation_work_from_every_source_and_are_never_printed() {
             entry(&format!("url = '{bare}'"))
                 .env(&format!("DATAGATE_{}__MY_DB__PASSWORD", engine.name().to_uppercase()), AWKWARD),
             entry(&format!("url = '{bare}'\npassword_command = 'echo \"$PW\"'")),
+            entry(&format!("url = '{bare}?password=${{PW}}'")),
+            Launch::with_config(OPEN)
+                .args(&[&raw])
+                .env(&format!("DATAGATE_{}__DEFAULT__PASSWORD", engine.name().to_uppercase()), "stale"),
             from_file,
         ] {
             assert_eq!(trouble(launch), None);

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use serde_json::json;
 
 use crate::support::database::{Connection, with_database};
-use crate::support::gateway::{OPEN, reply_of};
+use crate::support::gateway::{OPEN, audit_lines, reply_of};
 use crate::support::{Database, Engine, Gateway, Launch, eventually, proxy, server_variable, test_home};
 use crate::{SHOP, assert_holds, assert_refused, slow_database};
 
@@ -48,6 +48,20 @@ fn cancelling_stops_the_query_and_gets_no_reply() {
         assert_eq!(gateway.rows("SELECT 2"), json!([[2]]));
         assert!(gateway.notifications.is_empty(), "{:?}", gateway.notifications);
     }
+}
+
+#[test]
+fn calls_that_never_had_their_turn_are_audited() {
+    let (database, slow) = slow_database(Engine::Sqlite);
+    let mut gateway = Launch::on(&database.url, PATIENT).env("AUDIT_LOG_PATH", "audit").start();
+    gateway.rows("SELECT 1");
+    let ids: Vec<_> = (0..40).map(|_| gateway.begin("query", json!({ "sql": slow }))).collect();
+    for id in ids.iter().rev() {
+        gateway.send(
+            json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": id } }).to_string(),
+        );
+    }
+    eventually("every call has its line", || audit_lines(&gateway).len() == 41);
 }
 
 #[test]

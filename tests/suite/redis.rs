@@ -170,7 +170,8 @@ fn long_hidden_names_do_not_stop_a_scan_and_a_binary_key_can_be_denied() {
             r"for n = 1, 1500 do redis.call('SET', string.rep('h', 4500) .. n, 'v') end
               redis.call('MSET', 'shop:a', 1, 'shop:\255', 2)",
         );
-        let policy = r"policy = { allow_keys = ['shop:*'], deny_keys = ['\x73686f703aff'] }";
+        store.lua(r"redis.call('SET', 'shop:\254 more', 3)");
+        let policy = r"policy = { allow_keys = ['shop:*'], deny_keys = ['\x73686f703aff', '\x73686f703afe*'] }";
         let mut gateway = Launch::on(&store.url, policy).env("AUDIT_LOG_PATH", "audit").start();
         assert_eq!(ask(&mut gateway, "SCAN 0")["rows"], json!([["shop:a"]]));
         ask(&mut gateway, "GET shop:a");
@@ -250,6 +251,11 @@ fn tls_acl_users_sockets_and_reconnecting() {
         );
         assert_outcome(&format!("redis:///4?socket=HOME/{}.sock", store.name.to_lowercase()), POLICY, None);
         assert_outcome(&as_reader.replace("word", "wrong"), POLICY, Some("ERROR"));
+        assert_outcome(&store.url.replace("//", "//reader@"), POLICY, Some("ERROR"));
+        store.run("ACL SETUSER guest reset on nopass ~* +@all");
+        assert_outcome(&store.url.replace("//", "//guest@"), POLICY, None);
+        let in_parts = format!("{POLICY}\n[datasources.main]\ntype = 'rediss'\nhost = '127.0.0.1'\nport = {port}");
+        assert_holds(&Launch::with_config(in_parts).args(&["check"]).finish().1, "certificate");
         if has_ipv6() {
             assert_outcome(&store.url.replace("127.0.0.1", "[::1]"), POLICY, None);
         }

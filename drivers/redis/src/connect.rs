@@ -105,7 +105,8 @@ impl Connector for Redis {
     async fn connect(&self) -> Result<RedisSession> {
         let mut settings = RedisConnectionInfo::default().set_db(self.database).set_skip_set_lib_name();
         if let Some(user) = &self.address.user {
-            settings = settings.set_username(user);
+            // Without a password no AUTH is sent, and the connection would have the default user's rights.
+            settings = settings.set_username(user).set_password("");
         }
         if let Some(password) = self.address.password.reveal().await? {
             settings = settings.set_password(password);
