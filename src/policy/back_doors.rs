@@ -49,7 +49,7 @@ fn ancestors(child: usize, drafts: &[Draft<'_>], raw: &Tables) -> BTreeSet<usize
 }
 
 pub fn close(drafts: &mut [Draft<'_>], raw: &Tables, findings: &mut Vec<Finding>) {
-    let mut closed = vec![];
+    let (mut closed, mut bypasses) = (vec![], vec![]);
     let mut is_parent = vec![false; drafts.len()];
     for (at, draft) in drafts.iter().enumerate() {
         let ancestors = ancestors(at, drafts, raw);
@@ -59,12 +59,13 @@ pub fn close(drafts: &mut [Draft<'_>], raw: &Tables, findings: &mut Vec<Finding>
                 withholds_more(draft, &drafts[ancestor])
                     .then_some((ancestor, "it is the parent of a restricted table")),
             );
-            findings.extend(bypass(draft, &drafts[ancestor], raw));
-            findings.extend(bypass(&drafts[ancestor], draft, raw));
-            let shares_rows = |other: &usize| *other != ancestor && withholds_more(&drafts[*other], &drafts[ancestor]);
-            closed.extend(
-                ancestors.iter().any(shares_rows).then_some((ancestor, "it shares a child with a restricted table")),
-            );
+            bypasses.extend(bypass(draft, &drafts[ancestor], raw));
+            bypasses.extend(bypass(&drafts[ancestor], draft, raw));
+            for other in ancestors.iter().filter(|other| **other != ancestor).map(|other| &drafts[*other]) {
+                let shows_more = withholds_more(other, &drafts[ancestor]);
+                closed.extend(shows_more.then_some((ancestor, "it shares a child with a restricted table")));
+                bypasses.extend(bypass(other, &drafts[ancestor], raw));
+            }
         }
         if draft.is_denied
             || !(0..draft.columns.len()).all(|position| draft.is_plain(position))
@@ -80,6 +81,8 @@ pub fn close(drafts: &mut [Draft<'_>], raw: &Tables, findings: &mut Vec<Finding>
             (draft.table.kind == TableKind::Internal).then_some((at, "it holds or serves the data of another object")),
         );
     }
+    let mut said = BTreeSet::new();
+    findings.extend(bypasses.into_iter().filter(|bypass| said.insert(bypass.text.clone())));
     for (at, reason) in closed {
         if !drafts[at].is_named {
             drafts[at].hide(format!("{reason}; name it to expose it"));

@@ -23,7 +23,10 @@ pub fn only_guard(query: &mut Query) {
 fn is_plain(select: &mut Select, order_by: &[Ordering]) -> bool {
     let mut obstacles = Obstacles { found: false };
     select.filter.iter_mut().for_each(|filter| obstacles.expr(filter));
-    let is_stored = |key: &Ordering| matches!(key.sorted_by(&select.outputs), Expr::Column(column) if !column.masked);
+    let is_stored = |Ordering { key, .. }: &Ordering| {
+        let key = if let Expr::Ordinal(at) = key { &select.outputs[*at].expr } else { key };
+        matches!(key, Expr::Column(column) if !column.masked)
+    };
     let is_grouped = !select.group_by.is_empty() || select.having.is_some() || select.distinct != Distinct::No;
     let lists_columns = select.outputs.iter().all(|output| output.expr.is_bare_column());
     !obstacles.found && !is_grouped && lists_columns && order_by.iter().all(is_stored)

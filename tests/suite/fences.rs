@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::gateway::audit_lines;
+use crate::support::gateway::{OPEN, audit_lines};
 use crate::support::{Database, Engine, Launch};
 use crate::{SHOP, assert_holds};
 
@@ -22,6 +22,28 @@ fn a_plain_look_up_needs_no_subquery() {
         let statement = audit_lines(&gateway).pop().unwrap()["statement"].as_str().unwrap().replace(['`', '"'], "");
         assert_holds(&statement, "WHERE ((dgt0.quantity >");
         assert_eq!(statement.matches("SELECT").count(), 1, "{statement}");
+    }
+}
+
+#[test]
+fn a_masked_table_is_fenced_only_for_a_sort_that_a_caller_can_pad() {
+    for engine in Engine::direct().into_iter().filter(|engine| *engine == Engine::Mysql) {
+        let database = Database::new(engine, SHOP);
+        let policy = format!("{OPEN}mask_columns = {{ 'customers.email' = 'email' }}");
+        let mut gateway = Launch::on(&database.url, &policy).env("AUDIT_LOG_PATH", "audit").start();
+        for (rest, is_fenced) in [
+            ("FROM customers ORDER BY lower(name), store_id IS NULL", false),
+            (", round(sum(id), 2) FROM customers GROUP BY id HAVING count(*) > 0 ORDER BY 2", false),
+            ("FROM customers WHERE id IN (SELECT customer_id FROM orders GROUP BY 1, concat(status, id))", false),
+            ("FROM customers ORDER BY lower(concat(name, id))", true),
+            (", max(repeat(name, 9)) FROM customers GROUP BY id", true),
+            ("FROM (SELECT email, repeat(name, 9) AS pad FROM customers) c ORDER BY pad", true),
+            (&format!("FROM customers ORDER BY {}", ["id IS NULL"; 150].join(", ")), true),
+        ] {
+            gateway.rows(&format!("SELECT email {rest}"));
+            let statement = audit_lines(&gateway).pop().unwrap()["statement"].to_string();
+            assert_eq!(statement.contains("LIMIT 18446744073709551615"), is_fenced, "{statement}");
+        }
     }
 }
 

@@ -58,8 +58,9 @@ impl<'s> Operand<'s> {
 
     /// What to sort by. Inside JSON, numbers come in their own order, before texts.
     pub fn orderings(&self, plain_key: Expr, descending: bool) -> Vec<Ordering> {
-        // The JSON itself comes last, since `true` and `"true"` have one text.
-        let keys = self.inside_json.clone().into_iter().flatten().chain([plain_key]);
+        // `true` and `"true"` have one text, so between two groups the JSON itself decides.
+        let needs_plain_key = self.inside_json.is_none() || matches!(plain_key, Expr::Ordinal(_));
+        let keys = self.inside_json.clone().into_iter().flatten().chain(needs_plain_key.then_some(plain_key));
         // Saying where NULLs go when there can be none would cost the use of an index.
         keys.map(|key| Ordering { key, descending, nulls_first: self.nullable.then_some(false) }).collect()
     }

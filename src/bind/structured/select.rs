@@ -59,8 +59,11 @@ impl Selection {
             let has_no_order = !self.distinct && matches!(operand.kind, Kind::Json | Kind::Array | Kind::Other);
             operand.orderings(if has_no_order { operand.text() } else { Expr::Ordinal(at) }, false)
         });
-        // A collation can take different texts for equal.
-        let texts = outputs.iter().filter(|(_, operand)| !self.distinct && operand.kind == Kind::Text);
+        // A collation can take different texts for equal. A second copy of a long one could fail the sort.
+        let is_long = |expr: &Expr| matches!(expr, Expr::Column(column) if column.column().may_fail_sort);
+        let texts = outputs
+            .iter()
+            .filter(|(_, operand)| !self.distinct && operand.kind == Kind::Text && !is_long(&operand.expr));
         let by_spellings =
             texts.map(|(_, operand)| Ordering { key: exactly(operand.text()), descending: false, nulls_first: None });
         match builder.identity().filter(|_| !self.distinct) {

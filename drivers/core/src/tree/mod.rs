@@ -138,13 +138,6 @@ pub struct Ordering {
     pub nulls_first: Option<bool>,
 }
 
-impl Ordering {
-    /// Its key, or the output that its key names by position.
-    pub fn sorted_by<'o>(&'o self, outputs: &'o [Output]) -> &'o Expr {
-        if let Expr::Ordinal(at) = self.key { &outputs[at].expr } else { &self.key }
-    }
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
     Table(TableRef),
