@@ -62,13 +62,19 @@ impl MysqlSession {
             self.connection.query_drop(format!("SET {}", timeout_setting(timeout_ms))).await.map_err(classify)?;
             self.timeout_ms = timeout_ms;
         }
-        let emit::Statement { mut sql, parameters, .. } = emit::statement(request.query, self.dialect, Values::Bound);
+        let emit::Statement { mut sql, parameters, is_guarded, .. } =
+            emit::statement(request.query, self.dialect, Values::Bound);
         if request.explain {
             sql.insert_str(0, if self.is_mariadb { "EXPLAIN FORMAT=JSON " } else { "EXPLAIN FORMAT=TREE " });
         }
         let parameters: Vec<_> = parameters.into_iter().map(values::parameter).collect();
         let parameters = if parameters.is_empty() { Params::Empty } else { Params::Positional(parameters) };
-        let may_cut_recursion = self.is_mariadb && sql.contains("WITH RECURSIVE ");
+        let mut may_cut_recursion = self.is_mariadb && sql.contains("WITH RECURSIVE ");
+        // A cut is told by a warning, and whether that is lost among others can depend on what a hidden row raises.
+        if may_cut_recursion && is_guarded {
+            sql.insert_str(0, "SET STATEMENT max_recursive_iterations = 4294967295 FOR ");
+            may_cut_recursion = false;
+        }
         let statement = self.prepared(sql).await?;
         let mut rows = self.connection.exec_iter(statement, parameters).await.map_err(classify)?;
         let (mut text, mut count, mut is_wanted) = (String::new(), 0, true);

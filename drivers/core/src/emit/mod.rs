@@ -21,6 +21,8 @@ pub struct Statement<'q> {
     pub strings: Vec<Range<usize>>,
     /// One step of it could take long, such as a pattern match on a large value or a count of a whole table.
     pub may_stall: bool,
+    /// It reads a table through a mask or a row filter, in a subquery.
+    pub is_guarded: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

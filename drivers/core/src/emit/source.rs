@@ -57,6 +57,7 @@ impl<'q> Writer<'q> {
     }
 
     fn guarded(&mut self, table: &Table, guarded: &'q Guarded) {
+        self.is_guarded = true;
         self.words("(SELECT ");
         self.words_if(guarded.columns.is_empty(), "1 AS dgc0");
         self.separated(&guarded.columns, ", ", |writer, &position| {

@@ -11,6 +11,7 @@ pub(super) struct Writer<'q> {
     pub dialect: &'static dyn Dialect,
     pub spelling: &'static Spelling,
     pub may_stall: bool,
+    pub is_guarded: bool,
     values: Values,
     sql: String,
     parameters: Vec<&'q Value>,
@@ -49,6 +50,7 @@ impl<'q> Writer<'q> {
             dialect,
             spelling: dialect.spelling(),
             may_stall: false,
+            is_guarded: false,
             values,
             sql,
             parameters: vec![],
@@ -58,7 +60,8 @@ impl<'q> Writer<'q> {
     }
 
     pub fn finish(self) -> Statement<'q> {
-        Statement { sql: self.sql, parameters: self.parameters, strings: self.strings, may_stall: self.may_stall }
+        let Self { sql, parameters, strings, may_stall, is_guarded, .. } = self;
+        Statement { sql, parameters, strings, may_stall, is_guarded }
     }
 
     pub fn words(&mut self, words: &'static str) {
