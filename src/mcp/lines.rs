@@ -8,7 +8,7 @@ use super::LONGEST_MESSAGE;
 use super::message::Incoming;
 use crate::bind::input::Nesting;
 
-const READ_SIZE: usize = 64 << 10;
+const READ_SIZE: usize = 16 << 10;
 
 /// A message's bytes, or once there are too many, just its outline: enough to answer it by its id.
 #[derive(Default)]
