@@ -49,7 +49,7 @@ fn ancestors(child: usize, drafts: &[Draft<'_>], raw: &Tables) -> BTreeSet<usize
 }
 
 pub fn close(drafts: &mut [Draft<'_>], raw: &Tables, findings: &mut Vec<Finding>) {
-    let (mut closed, mut bypasses) = (vec![], vec![]);
+    let (mut closed, mut bypasses, mut compared) = (vec![], vec![], BTreeSet::new());
     let mut is_parent = vec![false; drafts.len()];
     for (at, draft) in drafts.iter().enumerate() {
         let ancestors = ancestors(at, drafts, raw);
@@ -61,10 +61,10 @@ pub fn close(drafts: &mut [Draft<'_>], raw: &Tables, findings: &mut Vec<Finding>
             );
             bypasses.extend(bypass(draft, &drafts[ancestor], raw));
             bypasses.extend(bypass(&drafts[ancestor], draft, raw));
-            for other in ancestors.iter().filter(|other| **other != ancestor).map(|other| &drafts[*other]) {
-                let shows_more = withholds_more(other, &drafts[ancestor]);
+            for &other in ancestors.iter().filter(|other| **other != ancestor && compared.insert((**other, ancestor))) {
+                let shows_more = withholds_more(&drafts[other], &drafts[ancestor]);
                 closed.extend(shows_more.then_some((ancestor, "it shares a child with a restricted table")));
-                bypasses.extend(bypass(other, &drafts[ancestor], raw));
+                bypasses.extend(bypass(&drafts[other], &drafts[ancestor], raw));
             }
         }
         if draft.is_denied

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use datagate_core::dialect::Idiom;
 use datagate_core::semantics::GroupRules;
-use datagate_core::tree::{Body, CastType, ColumnRef, Expr, List, Ordering, Output, Query, Select, Visitor};
+use datagate_core::tree::{CastType, ColumnRef, Expr, List, Ordering, Output, Query, Select, Visitor};
 
 use super::Usage;
 
@@ -18,22 +18,8 @@ struct Completion<'u> {
 }
 
 impl Visitor for Completion<'_> {
-    fn query(&mut self, query: &mut Query) {
-        if let Body::Select(select) = &mut query.body {
-            self.complete_groups(select, &mut query.order_by);
-        }
-        query.walk(self);
-    }
-
-    fn select(&mut self, select: &mut Select) {
-        self.complete_groups(select, &mut []);
-        select.walk(self);
-    }
-}
-
-impl Completion<'_> {
     /// Where a guarded table is grouped by its primary key, adds the other columns that are read from it.
-    fn complete_groups(&self, select: &mut Select, order_by: &mut [Ordering]) {
+    fn sorted(&mut self, select: &mut Select, order_by: &mut [Ordering]) {
         if select.group_by.is_empty() {
             return;
         }
@@ -44,19 +30,19 @@ impl Completion<'_> {
             }
             None
         });
-        let mut keys = Keys::default();
-        select.group_by.iter().for_each(|key| keys.add(key, &select.outputs, true));
         let is_guarded = |column: &ColumnRef| {
             self.usage.tables.iter().any(|table| table.id == column.source && table.guard.is_some())
         };
         let follows_key = |column: &ColumnRef| {
-            let is_grouped = |position: &usize| {
-                keys.in_every_set
-                    .iter()
-                    .any(|key| (key.source, key.position, key.masked) == (column.source, *position, false))
+            let is_always_grouped = |position: &usize| {
+                let is_meant =
+                    |key: &ColumnRef| (key.source, key.position, key.masked) == (column.source, *position, false);
+                select.group_by.iter().any(|key| groups_by(key, &select.outputs, &is_meant, true))
             };
+            let is_a_key =
+                || select.group_by.iter().any(|key| groups_by(key, &select.outputs, &|key| key == column, false));
             let key = &column.table.primary_key;
-            !keys.in_any_set.contains(&column) && is_guarded(column) && !key.is_empty() && key.iter().all(is_grouped)
+            is_guarded(column) && !key.is_empty() && key.iter().all(is_always_grouped) && !is_a_key()
         };
         bare.retain(follows_key);
         // A type without equality is grouped as its text, and read back from that.
@@ -64,8 +50,6 @@ impl Completion<'_> {
             let can_group = column.masked || !(self.rules.lacks_equality)(&column.column().data_type);
             (!can_group).then(|| Expr::Idiom(Idiom::AsText, vec![Expr::Column(column.clone())]))
         };
-        // A query's own SELECT is met twice, and the second time has these keys already.
-        bare.retain(|column| as_text(column).is_none_or(|text| !select.group_by.contains(&text)));
         each_bare_column(select, order_by, |column| {
             let text = as_text(column).filter(|_| bare.contains(column))?;
             let data_type = Arc::clone(&column.column().data_type);
@@ -75,30 +59,17 @@ impl Completion<'_> {
     }
 }
 
-/// The columns that a SELECT is grouped by.
-#[derive(Default)]
-struct Keys<'s> {
-    in_any_set: Vec<&'s ColumnRef>,
-    /// Outside ROLLUP, CUBE and GROUPING SETS.
-    in_every_set: Vec<&'s ColumnRef>,
-}
-
-impl<'s> Keys<'s> {
-    fn add(&mut self, key: &'s Expr, outputs: &'s [Output], is_in_every_set: bool) {
-        match key {
-            Expr::Column(column) => {
-                self.in_any_set.push(column);
-                self.in_every_set.extend(is_in_every_set.then_some(column));
-            }
-            Expr::Ordinal(at) if outputs[*at].expr.is_bare_column() => {
-                self.add(&outputs[*at].expr, outputs, is_in_every_set)
-            }
-            Expr::List(List::Array, _) => {}
-            Expr::List(list, keys) => {
-                keys.iter().for_each(|key| self.add(key, outputs, is_in_every_set && *list == List::Tuple))
-            }
-            _ => {}
-        }
+/// Whether a group key holds the column in every one of its grouping sets, or in any.
+fn groups_by(key: &Expr, outputs: &[Output], is_meant: &impl Fn(&ColumnRef) -> bool, in_every_set: bool) -> bool {
+    let holds = |key: &Expr| groups_by(key, outputs, is_meant, in_every_set);
+    match key {
+        Expr::Column(column) => is_meant(column),
+        Expr::Ordinal(at) => outputs[*at].expr.is_bare_column() && holds(&outputs[*at].expr),
+        Expr::List(List::Array, _) => false,
+        Expr::List(List::Rollup | List::Cube, _) if in_every_set => false,
+        Expr::List(List::GroupingSets, sets) if in_every_set => sets.iter().all(holds),
+        Expr::List(_, keys) => keys.iter().any(holds),
+        _ => false,
     }
 }
 

@@ -142,11 +142,10 @@ pub struct Tables {
 impl Tables {
     /// What a caller knows the object by, or would if it were exposed.
     pub fn label(&self, name: &Name) -> String {
-        match self.place_of(name) {
-            Some(at) => self.all()[at].label.clone(),
-            None if name.schema == self.default_schema => name.name.clone(),
-            None => format!("{}.{}", name.schema, name.name),
+        if name.schema == self.default_schema {
+            return name.name.clone();
         }
+        self.place_of(name).map_or_else(|| format!("{}.{}", name.schema, name.name), |at| self.all()[at].label.clone())
     }
 
     pub(super) fn new(catalog: &Catalog, mut list: Vec<ExposedTable>) -> Self {

@@ -15,12 +15,10 @@ impl Sealed {
     pub fn new(mut query: Query, dialect: &dyn Dialect, masking: Masking) -> Self {
         let usage = Usage::of(&mut query);
         let mut may_sort_unmasked = false;
-        let mut guards = usage.tables.iter().filter_map(|reference| reference.guard.as_ref()).peekable();
-        if guards.peek().is_some() {
+        if usage.guards().next().is_some() {
             let semantics = dialect.semantics();
             PassedColumns(&usage).query(&mut query);
-            let has_row_filter = guards.any(|guarded| guarded.guard.row_filter.is_some());
-            may_sort_unmasked = fence::settle(&mut query, has_row_filter, masking, semantics);
+            may_sort_unmasked = fence::settle(&mut query, &usage, masking, semantics);
             if semantics.groups.key_stands_for_row {
                 groups::complete(&mut query, &usage, &semantics.groups);
             }

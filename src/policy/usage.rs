@@ -1,6 +1,6 @@
 //! The tables and columns that a caller's query names.
 
-use datagate_core::tree::{ColumnRef, Expr, Query, TableRef, Visitor};
+use datagate_core::tree::{ColumnRef, Expr, Guard, Query, TableRef, Visitor};
 
 #[derive(Default)]
 pub struct Usage {
@@ -16,6 +16,10 @@ impl Usage {
         usage.columns.sort_unstable_by_key(|column| (column.source.0, column.position));
         usage.columns.dedup();
         usage
+    }
+
+    pub fn guards(&self) -> impl Iterator<Item = &Guard> {
+        self.tables.iter().filter_map(|reference| Some(&*reference.guard.as_ref()?.guard))
     }
 }
 

@@ -147,8 +147,12 @@ pub struct PlannerRules {
     pub has_unsafe_semijoins: bool,
     /// It sorts a table's stored values, and computes a merged subquery's outputs afterwards.
     pub sorts_before_masking: bool,
+    /// If so, the functions whose result is no longer than an argument, or is a number or a date.
+    pub never_longer: &'static [&'static str],
     /// It runs a condition's operator on a sample of the column's values.
     pub tests_statistics: bool,
+    /// If so, the operators that give no truth value, or cannot fail.
+    pub harmless_operators: &'static [&'static str],
 }
 
 impl PlannerRules {
@@ -157,7 +161,9 @@ impl PlannerRules {
         misreads_merged_subqueries: false,
         has_unsafe_semijoins: false,
         sorts_before_masking: false,
+        never_longer: &[],
         tests_statistics: false,
+        harmless_operators: &[],
     };
 }
 

@@ -46,6 +46,7 @@ pub const MYSQL: Semantics = Semantics {
         misreads_merged_subqueries: true,
         has_unsafe_semijoins: true,
         sorts_before_masking: true,
+        never_longer: &["min", "max", "coalesce", "round", "abs", "lower", "upper", "date", "year", "month", "day"],
         ..PlannerRules::STANDARD
     },
     constructs: &[

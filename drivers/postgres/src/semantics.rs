@@ -51,7 +51,27 @@ pub static SEMANTICS: Semantics = Semantics {
         ],
         ..ValueRules::STANDARD
     },
-    planner: PlannerRules { reruns_subqueries: true, tests_statistics: true, ..PlannerRules::STANDARD },
+    planner: PlannerRules {
+        reruns_subqueries: true,
+        tests_statistics: true,
+        harmless_operators: &[
+            "+",
+            "-",
+            "*",
+            "/",
+            "%",
+            "^",
+            "||",
+            "->",
+            "->>",
+            "#>",
+            "#>>",
+            "AT TIME ZONE",
+            "IS DISTINCT FROM",
+            "IS NOT DISTINCT FROM",
+        ],
+        ..PlannerRules::STANDARD
+    },
     constructs: &[
         Construct::Arrays,
         Construct::CastToUserType,

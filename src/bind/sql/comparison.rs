@@ -113,8 +113,9 @@ impl<'a> Binder<'a> {
 
     /// The argument as text where the operand is text, and otherwise as a number.
     fn text_or_number(&mut self, operand: &Expr, text: Expr, number: Value) -> Result<Expr> {
+        let mut operand = operand.clone();
         self.spend(operand.size())?;
-        Ok(Expr::Idiom(Idiom::TextOrNumberLike, vec![operand.clone(), text, Expr::Bound(number)]))
+        Ok(Expr::Idiom(Idiom::TextOrNumberLike, vec![operand, text, Expr::Bound(number)]))
     }
 
     /// Arguments are advertised as strings, which some engines never find equal to a computed number.

@@ -128,14 +128,15 @@ impl<'r> Known<'r> {
     fn follow_keys(&mut self) {
         let mut next = 0;
         while let Some(test) = self.tests.get(next).filter(|_| self.tests.len() < MOST_TESTS) {
-            let (Some(column), condition) = (test.column.clone(), test.condition.clone()) else {
+            let (Some(column), mut condition) = (test.column.clone(), test.condition.clone()) else {
                 next += 1;
                 continue;
             };
+            let size = condition.size();
             // A quoted number takes the type of its column, and may not fit a narrower one.
             let fits = |to: &ColumnRef| to.column().data_type == column.column().data_type || !holds_text(&condition);
             for [_, to] in self.equal.iter().filter(|[from, to]| *from == column && fits(to)) {
-                if !spend(&mut self.spare_nodes, condition.size()) {
+                if !spend(&mut self.spare_nodes, size) {
                     return;
                 }
                 let moved = rewritten(condition.clone(), |read| {
@@ -172,11 +173,11 @@ impl<'r> Known<'r> {
         let is_plain = |table: &&TableRef| table.id == from.source && table.table.kind == TableKind::Table;
         let mut table = self.tables.iter().find(is_plain)?.clone();
         spend(&mut self.spare_nodes, 1).then_some(())?;
-        let tests = self.narrowing_along(from.source, path);
+        let mut tests = self.narrowing_along(from.source, path);
         let pins = tests.iter().any(|test| test.pins);
         // A test of the key alone has crossed the join already.
         let adds_something = tests.iter().any(|test| test.column.as_ref() != Some(&from));
-        let size = SUBQUERY_NODES + tests.iter().map(|test| test.condition.size()).sum::<usize>();
+        let size = SUBQUERY_NODES + tests.iter_mut().map(|test| test.condition.size()).sum::<usize>();
         (adds_something && (pins || is_unique(&from)) && spend(&mut self.spare_nodes, size)).then_some(())?;
         table.guard.iter_mut().for_each(|guarded| guarded.fenced = false);
         let select = Select {

@@ -4,7 +4,7 @@
 
 use std::mem::replace;
 
-use datagate_core::tree::{Body, Distinct, Expr, Field, Output, Query, Select, Source, Visitor};
+use datagate_core::tree::{Distinct, Expr, Field, Ordering, Output, Query, Select, Source, Visitor};
 
 use super::ungrouped::reads_beside_aggregate;
 
@@ -49,16 +49,17 @@ impl Shapes {
 impl Visitor for Shapes {
     fn query(&mut self, query: &mut Query) {
         self.reads_late |= matches!(self.place, Place::GroupedOutput | Place::Having);
-        if let (Body::Select(select), order_by @ [_, ..]) = (&mut query.body, &mut query.order_by[..]) {
-            self.reads_late |= reads_beside_aggregate(select, order_by);
-            // MySQL 8.0 no longer sees that a key computed from a merged mask is among the outputs, and refuses.
-            self.reads_late |= select.distinct == Distinct::Rows && select.outputs.iter().any(may_be_masked);
-        }
         self.within(Place::Elsewhere, |shapes| query.walk(shapes));
     }
 
+    fn sorted(&mut self, select: &mut Select, order_by: &mut [Ordering]) {
+        self.reads_late |= select.with_rollup || reads_beside_aggregate(select, order_by);
+        // MySQL 8.0 no longer sees that a key computed from a merged mask is among the outputs, and refuses.
+        self.reads_late |=
+            !order_by.is_empty() && select.distinct == Distinct::Rows && select.outputs.iter().any(may_be_masked);
+    }
+
     fn select(&mut self, select: &mut Select) {
-        self.reads_late |= select.with_rollup || reads_beside_aggregate(select, &mut []);
         select.from.iter_mut().for_each(|source| self.source(source));
         select.filter.iter_mut().chain(&mut select.group_by).for_each(|expr| self.expr(expr));
         let place = if select.group_by.is_empty() { Place::Elsewhere } else { Place::GroupedOutput };

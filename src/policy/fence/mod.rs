@@ -18,6 +18,8 @@ mod ungrouped;
 use datagate_core::semantics::Semantics;
 use datagate_core::tree::{Query, TableRef, Visitor};
 
+use super::Usage;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Masking {
     /// The planner may compute a mask whenever that is safe.
@@ -27,11 +29,14 @@ pub enum Masking {
 }
 
 /// The guards must know the columns that they pass on. Returns whether a masked value could still be sorted as stored.
-pub fn settle(query: &mut Query, has_row_filter: bool, masking: Masking, semantics: &Semantics) -> bool {
-    let sorts_before_masking = semantics.planner.sorts_before_masking;
+pub fn settle(query: &mut Query, usage: &Usage, masking: Masking, semantics: &Semantics) -> bool {
+    let has_row_filter = usage.guards().any(|guard| guard.row_filter.is_some());
+    let sorts_before_masking =
+        semantics.planner.sorts_before_masking && usage.columns.iter().any(|column| column.masked);
     let mut fences = Fences {
         has_merged_mask: false,
-        around_masks: masking == Masking::First || (sorts_before_masking && sorts::can_be_padded(query)),
+        around_masks: masking == Masking::First
+            || (sorts_before_masking && sorts::can_be_padded(query, &semantics.planner)),
         around_filters: has_row_filter && hazards::can_fail(query),
         around_all: semantics.planner.misreads_merged_subqueries && merging::is_unsafe(query),
     };
@@ -40,7 +45,7 @@ pub fn settle(query: &mut Query, has_row_filter: bool, masking: Masking, semanti
         copy::into_fences(query, semantics);
     }
     if fences.around_filters && semantics.planner.tests_statistics {
-        statistics::hide(query);
+        statistics::hide(query, &semantics.planner);
     }
     if semantics.planner.has_unsafe_semijoins {
         semijoins::restrain(query);

@@ -7,6 +7,7 @@ use std::mem::replace;
 
 use datagate_core::dialect::Idiom;
 use datagate_core::grammar::Function;
+use datagate_core::semantics::PlannerRules;
 use datagate_core::tree::{Body, Callee, Distinct, Expr, Ordering, Query, Select, Source, Value, Visitor};
 
 use super::safe_conditions::value_of;
@@ -14,18 +15,16 @@ use super::safe_conditions::value_of;
 /// Together these bound what a caller can add to a record at a few kilobytes.
 const MOST_NODES: usize = 200;
 const LONGEST_TEXT: usize = 64;
-/// Their result is no longer than an argument, or is a number or a date.
-const NEVER_LONGER: [&str; 11] =
-    ["min", "max", "coalesce", "round", "abs", "lower", "upper", "date", "year", "month", "day"];
 
-pub fn can_be_padded(query: &mut Query) -> bool {
-    let mut sorts = Sorts::default();
+pub fn can_be_padded(query: &mut Query, rules: &PlannerRules) -> bool {
+    let mut sorts = Sorts { never_longer: rules.never_longer, ..Sorts::default() };
     sorts.query(query);
     sorts.can_be_padded
 }
 
 #[derive(Default)]
 struct Sorts {
+    never_longer: &'static [&'static str],
     can_be_padded: bool,
     /// Of the query or SELECT being read.
     may_read_mask: bool,
@@ -38,19 +37,33 @@ impl Sorts {
         self.can_be_padded |= has_padding && self.may_read_mask;
         self.may_read_mask |= outer;
     }
+
+    fn has_padding(&self, select: &mut Select, order_by: &mut [Ordering]) -> bool {
+        let mut record = Record { never_longer: self.never_longer, ..Record::default() };
+        if select.group_by.is_empty() && select.distinct == Distinct::No {
+            for Ordering { key, .. } in order_by {
+                record.expr(if let Expr::Ordinal(at) = key { &mut select.outputs[*at].expr } else { key });
+            }
+        } else {
+            // The records of a grouping can hold its outputs as well.
+            select.group_by.iter_mut().for_each(|key| record.expr(key));
+            select.after_grouping(order_by).for_each(|expr| record.expr(expr));
+        }
+        record.has_long_part || record.nodes > MOST_NODES
+    }
 }
 
 impl Visitor for Sorts {
     fn query(&mut self, query: &mut Query) {
         let has_padding = match &mut query.body {
-            Body::Select(select) => has_padding(select, &mut query.order_by),
+            Body::Select(select) => self.has_padding(select, &mut query.order_by),
             _ => !query.order_by.is_empty(),
         };
         self.judge(has_padding, |sorts| query.walk(sorts));
     }
 
     fn select(&mut self, select: &mut Select) {
-        self.judge(has_padding(select, &mut []), |sorts| select.walk(sorts));
+        self.judge(self.has_padding(select, &mut []), |sorts| select.walk(sorts));
     }
 
     fn source(&mut self, source: &mut Source) {
@@ -64,22 +77,9 @@ impl Visitor for Sorts {
     }
 }
 
-fn has_padding(select: &mut Select, order_by: &mut [Ordering]) -> bool {
-    let mut record = Record::default();
-    if select.group_by.is_empty() && select.distinct == Distinct::No {
-        for Ordering { key, .. } in order_by {
-            record.expr(if let Expr::Ordinal(at) = key { &mut select.outputs[*at].expr } else { key });
-        }
-    } else {
-        // The records of a grouping can hold its outputs as well.
-        select.group_by.iter_mut().for_each(|key| record.expr(key));
-        select.after_grouping(order_by).for_each(|expr| record.expr(expr));
-    }
-    record.has_long_part || record.nodes > MOST_NODES
-}
-
 #[derive(Default)]
 struct Record {
+    never_longer: &'static [&'static str],
     nodes: usize,
     has_long_part: bool,
 }
@@ -91,7 +91,7 @@ impl Visitor for Record {
             Expr::Column(_) | Expr::Ordinal(_) => {}
             Expr::Call(call) => match call.callee {
                 Callee::Listed(Function::COUNT | Function::SUM | Function::AVG) => {}
-                Callee::Listed(function) if NEVER_LONGER.contains(&function.name) => expr.walk(self),
+                Callee::Listed(function) if self.never_longer.contains(&function.name) => expr.walk(self),
                 _ => self.has_long_part = true,
             },
             Expr::And(_) | Expr::Or(_) | Expr::Not(_) | Expr::IsNull(_) | Expr::Compare(..) => expr.walk(self),

@@ -7,37 +7,22 @@ use std::sync::Arc;
 
 use datagate_core::catalog::Kind;
 use datagate_core::dialect::Idiom;
+use datagate_core::semantics::PlannerRules;
 use datagate_core::tree::{Callee, ColumnRef, Comparison, Expr, Form, Query, SourceId, TableRef, Value, Visitor};
 
 use super::safe_conditions::value_of;
 
-/// They give no truth value, or cannot fail.
-const HARMLESS: [&str; 14] = [
-    "+",
-    "-",
-    "*",
-    "/",
-    "%",
-    "^",
-    "||",
-    "->",
-    "->>",
-    "#>",
-    "#>>",
-    "AT TIME ZONE",
-    "IS DISTINCT FROM",
-    "IS NOT DISTINCT FROM",
-];
 const LIKES: [&str; 4] = ["LIKE", "NOT LIKE", "ILIKE", "NOT ILIKE"];
 
 /// Only where it must be, since a plan is worse without statistics.
-pub fn hide(query: &mut Query) {
-    let mut operators = Operators { can_fail: false };
+pub fn hide(query: &mut Query, rules: &PlannerRules) {
+    let mut operators = Operators { harmless: rules.harmless_operators, can_fail: false };
     operators.query(query);
     Hider { operators }.query(query);
 }
 
 struct Operators {
+    harmless: &'static [&'static str],
     can_fail: bool,
 }
 
@@ -47,7 +32,7 @@ impl Visitor for Operators {
             Expr::Infix(_, operator, pattern) if LIKES.contains(operator) => {
                 !matches!(value_of(pattern), Some(Value::Text(text)) if !text.contains('\\'))
             }
-            Expr::Infix(_, operator, _) => !HARMLESS.contains(operator),
+            Expr::Infix(_, operator, _) => !self.harmless.contains(operator),
             Expr::Quantified { operator, .. } => Comparison::ALL.iter().all(|listed| listed.symbol() != *operator),
             Expr::Form(form, _) => *form == Form::Escaped,
             // Its body may take the place of the call.

@@ -15,6 +15,9 @@ pub trait Visitor: Sized {
         select.walk(self);
     }
 
+    /// Comes before `select`, with the keys that sort that SELECT alone.
+    fn sorted(&mut self, _select: &mut Select, _order_by: &mut [Ordering]) {}
+
     fn query(&mut self, query: &mut Query) {
         query.walk(self);
     }
@@ -37,19 +40,22 @@ fn keys(orderings: &mut [Ordering]) -> impl Iterator<Item = &mut Expr> {
 impl Query {
     pub fn walk(&mut self, visitor: &mut impl Visitor) {
         self.with.iter_mut().for_each(|cte| visitor.query(&mut cte.query));
-        self.body.walk(visitor);
+        self.body.walk(&mut self.order_by, visitor);
         each(visitor, keys(&mut self.order_by).chain(&mut self.limit).chain(&mut self.offset));
     }
 }
 
 impl Body {
-    fn walk(&mut self, visitor: &mut impl Visitor) {
+    fn walk(&mut self, order_by: &mut [Ordering], visitor: &mut impl Visitor) {
         match self {
-            Self::Select(select) => visitor.select(select),
+            Self::Select(select) => {
+                visitor.sorted(select, order_by);
+                visitor.select(select);
+            }
             Self::Nested(query) => visitor.query(query),
             Self::Chain(first, rest) => {
-                first.walk(visitor);
-                rest.iter_mut().for_each(|(_, body)| body.walk(visitor));
+                first.walk(&mut [], visitor);
+                rest.iter_mut().for_each(|(_, body)| body.walk(&mut [], visitor));
             }
         }
     }
@@ -86,7 +92,7 @@ impl Source {
 
 impl Expr {
     /// What a copy of it costs, in nodes.
-    pub fn size(&self) -> usize {
+    pub fn size(&mut self) -> usize {
         struct Size(usize);
 
         impl Visitor for Size {
@@ -97,7 +103,7 @@ impl Expr {
         }
 
         let mut size = Size(0);
-        size.expr(&mut self.clone());
+        size.expr(self);
         size.0
     }
 
