@@ -109,6 +109,24 @@ impl Failure {
     }
 }
 
+/// What it takes to answer an [`Incoming`] that is gone.
+pub struct Debt {
+    ids: Vec<String>,
+    is_batch: bool,
+}
+
+impl Debt {
+    pub fn is_only(&self, id: &str) -> bool {
+        !self.is_batch && self.ids == [id]
+    }
+
+    pub fn settled_by(&self, failure: &Failure) -> Option<Vec<u8>> {
+        let responses: Vec<_> = self.ids.iter().map(|id| failure.response(Some(id))).collect();
+        let all = Some(responses.join(&b',')).filter(|all| !all.is_empty())?;
+        Some(if self.is_batch { [b"[", &all[..], b"]"].concat() } else { all })
+    }
+}
+
 fn invalid(id: Option<String>, code: i32, message: &'static str) -> Message {
     Message::Invalid(id, Failure::new(code, message, 400))
 }
@@ -157,6 +175,16 @@ impl Incoming {
             [Message::Request(request)] if !self.is_batch => Some(request),
             _ => None,
         }
+    }
+
+    /// The ids that are owed an answer.
+    pub fn debt(&self) -> Debt {
+        let ids = self.messages.iter().filter_map(|message| match message {
+            Message::Request(request) => Some(request.id.clone()),
+            Message::Invalid(id, _) => id.clone(),
+            Message::Cancel(_) | Message::Ignored => None,
+        });
+        Debt { ids: ids.collect(), is_batch: self.is_batch }
     }
 
     pub fn called_tools(&self) -> impl Iterator<Item = &str> {

@@ -10,7 +10,7 @@ use tokio::sync::watch;
 
 use super::LONGEST_MESSAGE;
 use super::dispatch::{self, Response, Subscription};
-use super::message::{Failure, INTERNAL_ERROR, Incoming};
+use super::message::{Debt, Failure, INTERNAL_ERROR, Incoming};
 use crate::gateway::{Caller, Gateway};
 
 const MOST_RUNNING: usize = 32;
@@ -19,7 +19,7 @@ const MOST_SUBSCRIPTIONS: usize = 32;
 
 struct Running {
     serial: u64,
-    id: Option<String>,
+    debt: Debt,
     abort: AbortHandle,
 }
 
@@ -70,7 +70,7 @@ impl Session {
 
     pub fn accept(&mut self, incoming: Incoming) {
         for id in incoming.cancellations() {
-            self.running.iter().filter(|call| call.id.as_deref() == Some(id)).for_each(|call| call.abort.abort());
+            self.running.iter().filter(|call| call.debt.is_only(id)).for_each(|call| call.abort.abort());
             self.subscriptions.retain(|subscription| subscription.id != id);
             self.drop_waiting(|waiting| waiting.request().is_some_and(|request| request.id == id));
         }
@@ -104,9 +104,9 @@ impl Session {
         self.waiting_bytes -= incoming.size;
         self.serial += 1;
         let (gateway, caller, serial) = (Arc::clone(&self.gateway), Arc::clone(&self.caller), self.serial);
-        let id = incoming.request().map(|request| request.id.clone());
+        let debt = incoming.debt();
         let (call, abort) = abortable(async move { dispatch::answer(&gateway, &caller, incoming, None).await });
-        self.running.push(Running { serial, id, abort });
+        self.running.push(Running { serial, debt, abort });
         self.calls.push(call.map(move |response| (serial, response)).boxed());
     }
 
@@ -152,11 +152,10 @@ impl Session {
     /// Stops every call, and gives the last messages that the client is owed.
     pub fn close(self) -> Vec<Vec<u8>> {
         let failure = Failure::new(INTERNAL_ERROR, "The server stopped before the call had finished.", 503);
-        let running = self.running.iter().filter(|call| !call.abort.is_aborted()).filter_map(|call| call.id.as_deref());
-        let waiting = self.waiting.iter().filter_map(Incoming::request).map(|request| request.id.as_str());
+        let running = self.running.iter().filter(|call| !call.abort.is_aborted());
         running
-            .chain(waiting)
-            .map(|id| failure.response(Some(id)))
+            .filter_map(|call| call.debt.settled_by(&failure))
+            .chain(self.waiting.iter().filter_map(|waiting| waiting.debt().settled_by(&failure)))
             .chain(self.subscriptions.iter().map(Subscription::farewell))
             .collect()
     }

@@ -10,6 +10,7 @@ use super::read_page;
 use crate::bind::input::{LONGEST_LIST, Object, scalar};
 use crate::bind::values;
 use crate::gateway::{Backend, Call};
+use crate::policy::Limits;
 use crate::reply::{Answer, Heading, Refusal, Result};
 
 const NO_KEY_EXPOSED: &str =
@@ -20,15 +21,8 @@ pub fn definition() -> Definition {
     Definition::new(description, json!({ "command": choice(NAMES), "args": list(text()) }), &["command"]).paged()
 }
 
-pub async fn run(call: &mut Call<'_, '_>, mut arguments: Object) -> Result<Answer> {
-    let (name, rules) = (arguments.required_text("command"), &call.access.rules);
-    let given = arguments.list("args", LONGEST_LIST, |item| {
-        scalar(item).map(|text| values::bytes(&text).unwrap_or_else(|| text.into_bytes()))
-    })?;
-    let mut page = read_page(&mut arguments, &rules.limits)?;
-    arguments.finish()?;
-    let name = name?.trim().to_ascii_uppercase();
-    let command = Command::parse(&name, &given).map_err(|unparsed| match unparsed {
+fn parse(name: String, arguments: &[Vec<u8>]) -> Result<(String, Command)> {
+    let command = Command::parse(&name, arguments).map_err(|unparsed| match unparsed {
         Unparsed::UnknownCommand => Refusal::denied("The command is not available.")
             .at("command")
             .hint(format!("Use one of: {}.", NAMES.join(", "))),
@@ -36,6 +30,19 @@ pub async fn run(call: &mut Call<'_, '_>, mut arguments: Object) -> Result<Answe
             Refusal::invalid("The arguments do not fit the command.").at("args").hint(format!("It takes: {usage}"))
         }
     })?;
+    Ok((name, command))
+}
+
+pub async fn run(call: &mut Call<'_, '_>, mut arguments: Object) -> Result<Answer> {
+    let (name, rules) = (arguments.required_text("command"), &call.access.rules);
+    let given = arguments.list("args", LONGEST_LIST, |item| {
+        scalar(item).map(|text| values::bytes(&text).unwrap_or_else(|| text.into_bytes()))
+    })?;
+    let parsed = name.and_then(|name| parse(name.trim().to_ascii_uppercase(), &given));
+    let count = if let Ok((_, Command::Scan { count, .. })) = &parsed { *count } else { None };
+    let mut page = read_page(&mut arguments, &Limits { default_rows: rules.limits.rows(count), ..rules.limits })?;
+    arguments.finish()?;
+    let (name, command) = parsed?;
     call.note(None, Some(&name));
     if !rules.exposes_anything() {
         return Err(Refusal::denied("The key is not available.").hint(NO_KEY_EXPOSED));
@@ -56,10 +63,7 @@ pub async fn run(call: &mut Call<'_, '_>, mut arguments: Object) -> Result<Answe
     // A key is a caller's value, so the audit log gets the pattern that shows it.
     patterns.iter().for_each(|pattern| call.note(Some(pattern), None));
     match command {
-        Command::Scan { cursor, count, .. } => {
-            page.limit = count.map_or(page.limit, |count| rules.limits.rows(Some(count)));
-            page.offset = page.offset.max(Some(cursor));
-        }
+        Command::Scan { cursor, .. } => page.offset = page.offset.max(Some(cursor)),
         Command::RandomMembers { .. } if page.offset > Some(0) => {
             return Err(Refusal::invalid("A random sample has no later pages.").at("offset").hint("Raise the limit."));
         }

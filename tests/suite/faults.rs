@@ -84,6 +84,20 @@ fn exiting_stops_the_query_and_leaves_no_session() {
 }
 
 #[test]
+fn a_batch_that_is_cut_short_is_answered() {
+    let (database, slow) = slow_database(Engine::Sqlite);
+    let mut gateway = Gateway::on(&database.url, PATIENT);
+    let calls = [7, 8].map(|id| crate::support::gateway::tool_call(id, "query", &json!({ "sql": slow })));
+    gateway.send(format!("[{}]", calls.join(",")));
+    gateway.input = None;
+    let replies: serde_json::Value = serde_json::from_str(&gateway.receive_line()).unwrap();
+    assert_eq!(
+        [0, 1].map(|at| json!([replies[at]["id"], replies[at]["error"]["code"]])),
+        [7, 8].map(|id| json!([id, -32603]))
+    );
+}
+
+#[test]
 fn a_slow_call_does_not_hold_up_the_next() {
     for engine in Engine::direct() {
         let (database, slow) = slow_database(engine);

@@ -121,6 +121,10 @@ fn scan_pages_through_visible_keys_alone() {
             .map(|row| row[0].as_str().unwrap())
             .collect();
         assert!(keys.len() == 250 && keys.iter().all(|key| key.starts_with("shop:")));
+        for (limit, next) in [(None, 20), (Some(5), 5)] {
+            let counted = json!({ "command": "SCAN", "args": [0, "COUNT", 20], "limit": limit });
+            assert_eq!(gateway.call("query_redis", counted)["next_offset"], next);
+        }
     }
 }
 

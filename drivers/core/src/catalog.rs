@@ -130,6 +130,8 @@ pub struct DataType {
     pub kind: Kind,
     pub collation: Option<String>,
     pub enum_values: Vec<String>,
+    /// For an array of a built-in type.
+    pub item: Option<Kind>,
 }
 
 /// How the gateway converts a caller's value for a column.

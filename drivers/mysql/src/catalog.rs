@@ -175,7 +175,13 @@ fn column(row: Fields<'_>, types: &mut DataTypes) -> Column {
     let name = if kind == Kind::Enum { "enum" } else { declared }.to_owned();
     Column {
         name: row.text(3).into(),
-        data_type: types.share(DataType { name, kind, collation: row.non_empty(7).map(Into::into), enum_values }),
+        data_type: types.share(DataType {
+            name,
+            kind,
+            collation: row.non_empty(7).map(Into::into),
+            enum_values,
+            item: None,
+        }),
         nullable: row.text(6) == "YES",
         unreadable: !row.text(9).contains("select"),
         may_fail_sort: matches!(kind, Kind::Text | Kind::Bytes | Kind::Json | Kind::Other) && !is_short(declared),

@@ -35,8 +35,8 @@ pub fn cell<'a>(value: &'a Value, column: &Column, text: &'a mut String) -> Cell
         Value::Bytes(ref bytes) => return from_bytes(bytes, column),
         Value::Float(value) if !is_fixed => return Cell::Float32(value),
         Value::Double(value) if !is_fixed => return Cell::Float64(value),
-        Value::Float(value) => _ = write!(text, "{value:.decimals$}"),
-        Value::Double(value) => _ = write!(text, "{value:.decimals$}"),
+        Value::Float(value) => write_fixed(text, value.into(), decimals),
+        Value::Double(value) => write_fixed(text, value, decimals),
         Value::UInt(value) => _ = write!(text, "{value}"),
         Value::Date(year, month, day, hours, minutes, seconds, microseconds) => {
             write_date(text, year.into(), month, day);
@@ -55,6 +55,17 @@ pub fn cell<'a>(value: &'a Value, column: &Column, text: &'a mut String) -> Cell
         }
     }
     Cell::Decimal(text)
+}
+
+/// As the server does: the fewest digits that give the value back, rounded or padded with zeros.
+fn write_fixed(text: &mut String, value: f64, decimals: usize) {
+    let shortest = value.to_string();
+    let (whole, fraction) = shortest.split_once('.').unwrap_or((&shortest, ""));
+    _ = match decimals {
+        _ if fraction.len() > decimals => write!(text, "{value:.decimals$}"),
+        0 => write!(text, "{whole}"),
+        _ => write!(text, "{whole}.{fraction:0<decimals$}"),
+    };
 }
 
 fn seconds_in(days: u32, hours: u8, minutes: u8, seconds: u8) -> u64 {

@@ -1,8 +1,8 @@
 //! Tables, columns and keys in one snapshot; then, only where there are any, user types, generated columns and views.
 //!
-//! A new backend spends longer planning than running, so each statement scans one catalog, and the joins and sorts are
-//! made here. Constants are quoted, which spares it a search for casts. Objects made after initdb have identifiers from
-//! 16384.
+//! A new backend spends longer planning than running, so each statement scans one catalog, and the joins, sorts and
+//! most tests are made here. Constants are quoted, which spares it a search for casts. Objects made after initdb have
+//! identifiers from 16384.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -18,6 +18,7 @@ type Step = (&'static str, fn(&mut Builder, Fields<'_>) -> Option<()>);
 
 /// The types below this are built in.
 const FIRST_USER_TYPE: u32 = 10_000;
+const PG_CLASS: u32 = 1259;
 
 /// A migration can fall between this snapshot and the next, so what a later one fails to find must stay hidden.
 const ESSENTIALS: [Step; 7] = [
@@ -29,18 +30,14 @@ const ESSENTIALS: [Step; 7] = [
          FROM pg_attribute WHERE attrelid >= '16384' AND attnum > '0' AND NOT attisdropped",
         Builder::column,
     ),
+    ("SELECT objoid, objsubid, description, classoid FROM pg_description WHERE objoid >= '16384'", Builder::comment),
     (
-        "SELECT objoid, objsubid, description FROM pg_description WHERE objoid >= '16384' AND classoid = '1259'",
-        Builder::comment,
-    ),
-    (
-        "SELECT indrelid, indkey, indnkeyatts, indisprimary FROM pg_index
-         WHERE indrelid >= '16384' AND indisunique AND indisvalid AND indpred IS NULL",
+        "SELECT indrelid, indkey, indnkeyatts, indisprimary, indisunique AND indisvalid AND indpred IS NULL
+         FROM pg_index WHERE indrelid >= '16384'",
         Builder::unique_key,
     ),
     (
-        "SELECT conrelid, conkey, confrelid, confkey, conname FROM pg_constraint
-         WHERE confrelid >= '16384' AND conparentid = '0'",
+        "SELECT conrelid, conkey, confrelid, confkey, conname, conparentid FROM pg_constraint WHERE confrelid >= '16384'",
         Builder::foreign_key,
     ),
     ("SELECT inhrelid, inhparent FROM pg_inherits", Builder::parent),
@@ -212,7 +209,13 @@ impl Builder {
         let (name, kind) = (row.text(4).to_owned(), built_in_kind(type_id));
         let column = Column {
             name: row.text(2).into(),
-            data_type: self.types.share(DataType { name, kind, collation, enum_values: vec![] }),
+            data_type: self.types.share(DataType {
+                name,
+                kind,
+                collation,
+                enum_values: vec![],
+                item: item_kind(type_id),
+            }),
             nullable: !row.flag(5),
             unreadable: !(entry.usable && row.flag(7)),
             generated_from: is_generated.then(|| [Column::UNKNOWN_INPUT].into()),
@@ -237,7 +240,12 @@ impl Builder {
                 .user_types
                 .get(&type_id)
                 .map_or_else(|| (built_in_kind(type_id), vec![]), |found| (found.kind, found.values.clone()));
-            column.data_type = self.types.share(DataType { kind, enum_values, ..DataType::clone(&column.data_type) });
+            column.data_type = self.types.share(DataType {
+                kind,
+                enum_values,
+                item: item_kind(type_id),
+                ..DataType::clone(&column.data_type)
+            });
         }
     }
 
@@ -266,7 +274,7 @@ impl Builder {
     }
 
     fn comment(&mut self, row: Fields<'_>) -> Option<()> {
-        let entry = self.entry(row)?;
+        let entry = self.entry(row).filter(|_| row.number(3) == PG_CLASS)?;
         match row.numbers(1).next() {
             Some(0) => entry.table.comment = Some(row.text(2).into()),
             number => entry.column(number)?.comment = Some(row.text(2).into()),
@@ -275,7 +283,7 @@ impl Builder {
     }
 
     fn unique_key(&mut self, row: Fields<'_>) -> Option<()> {
-        let entry = self.entry(row)?;
+        let entry = self.entry(row).filter(|_| row.flag(4))?;
         let key = entry.positions(row.numbers(1).take(row.number(2) as usize))?;
         if row.flag(3) {
             entry.table.primary_key = key.clone();
@@ -285,7 +293,8 @@ impl Builder {
     }
 
     fn foreign_key(&mut self, row: Fields<'_>) -> Option<()> {
-        let target = self.tables.get(&row.number(2))?;
+        let is_inherited = row.number(5) != 0;
+        let target = self.tables.get(&row.number(2)).filter(|_| !is_inherited)?;
         let target_columns =
             target.positions(row.numbers(3))?.into_iter().map(|at| target.table.columns[at].name.to_string()).collect();
         let target = target.table.name.clone();
@@ -330,6 +339,10 @@ fn add_inputs(parent: &mut Table, child: &Table) -> bool {
         *known = all;
     }
     gained
+}
+
+fn item_kind(oid: u32) -> Option<Kind> {
+    if let types::Kind::Array(item) = Type::from_oid(oid)?.kind() { Some(built_in_kind(item.oid())) } else { None }
 }
 
 fn built_in_kind(oid: u32) -> Kind {

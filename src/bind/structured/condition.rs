@@ -223,7 +223,12 @@ impl Tester<'_> {
                 return Err(Refusal::invalid("A binary column cannot be matched as text.").at("operator"));
             }
             Operator::Contains if operand.kind == Kind::Array => {
-                Expr::Idiom(Idiom::ArrayContains, vec![operand.expr.clone(), bound(text)])
+                // The engine would drop the time of a date or the offset of a timestamp, and take its own zone for UTC.
+                let item = if let Expr::Column(read) = &operand.expr { read.column().data_type.item } else { None };
+                let dated = item
+                    .filter(|item| item.is_dated())
+                    .map(|kind| self.value(&Operand { kind, ..operand.clone() }, text));
+                Expr::Idiom(Idiom::ArrayContains, vec![operand.expr.clone(), dated.unwrap_or_else(|| Ok(bound(text)))?])
             }
             Operator::Contains => Expr::Idiom(like, vec![operand.text(), substring_pattern(text)]),
             Operator::FullText => {
