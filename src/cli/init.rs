@@ -20,6 +20,8 @@ const IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.
 const IN_PATH: &AsciiSet = &IN_URL.remove(b'/');
 const NOTHING_READABLE: &str = "the account can read no table in this database, so nothing was written; \
     check the database's name, and GRANT SELECT on the tables to expose";
+const NOTHING_SAFE: &str = "the database has only views, or tables that look like secrets or bookkeeping, so nothing \
+    was written; name what to expose in a policy's `allow`";
 const REDIS_POLICY: &str = "\
 [policy]
 # No key is exposed until it is matched here. `*` stands for any text.
@@ -34,7 +36,7 @@ pub async fn run(mut sources: Sources) -> Exit {
         return Err(exists());
     }
     let datasource = Datasource { name: NAME.to_owned(), ..sources.settings("")?.datasources.remove(0) }
-        .with_password_variable(&sources.environment);
+        .or_password_variable(&sources.environment);
     let variable = datasource.password_variables().remove(0);
     let advice = match datasource.address.password {
         Password::None if datasource.engine != Engine::Sqlite => format!("; if it needs a password, set {variable}"),
@@ -53,6 +55,9 @@ pub async fn run(mut sources: Sources) -> Exit {
                 return Err(NOTHING_READABLE.to_owned());
             }
             let (policy, tables) = Starter::write(&catalog);
+            if tables == 0 {
+                return Err(NOTHING_SAFE.to_owned());
+            }
             let doubts = policy.lines().filter(|line| line.starts_with("# REVIEW")).count();
             (
                 policy,

@@ -1,6 +1,6 @@
 //! Guesses, from names and types alone, at which columns hold personal data. `init` writes them down for a person to check.
 
-use datagate_core::catalog::{Catalog, Column, Kind};
+use datagate_core::catalog::{Catalog, Kind, Table};
 
 use crate::policy::words::{stem, words};
 use crate::policy::{Mask, looks_secret};
@@ -12,59 +12,98 @@ pub enum Guess {
     Doubtful(&'static str),
 }
 
+/// An entry of these lists is a word, or two that are joined by `_`.
 const EMAIL: &str = "email mail emailaddress";
 const PHONE: &str = "phone telephone tel mobile cellphone fax msisdn phonenumber";
-const SENSITIVE: &str =
-    "ssn passport iban cvv cvc pin salary wage dob birthdate birthday birth taxid licence ethnicity religion diagnosis";
-const SENSITIVE_PAIRS: [[&str; 2]; 7] = [
-    ["card", "number"],
-    ["credit", "card"],
-    ["account", "number"],
-    ["tax", "id"],
-    ["national", "id"],
-    ["social", "security"],
-    ["license", "number"],
-];
+/// Too often harmless to be hidden without being asked.
+const SECRET: &str = "pass pw digest auth_code verification_code reset_code session_id session_key";
+const SENSITIVE: &str = "ssn passport iban cvv cvc pin salary wage dob birthdate birthday birth born taxid licence ethnicity \
+    religion diagnosis diagnoses medication hiv mrn nhs gross_pay net_pay bank_account";
+/// Even as the name of a key.
+const SENSITIVE_NUMBERS: &str = "card_number card_no cc_number credit_card account_number account_no routing_number \
+    tax_id national_id social_security license_number driver_license";
 const EXACT_PLACE: &str = "address addr street ip latitude longitude lat lon lng coordinate gps";
 const ROUGH_PLACE: &str = "postal postcode zip zipcode location";
 const LOGIN: &str = "username login";
-const PERSON_NAMES: &str = "firstname lastname surname fullname username";
-const FREE_TEXT: &str = "note comment description message body content bio remark feedback detail payload";
-const SECRET_TABLES: &str = "session token secret credential password migration apikey";
+const PERSON_NAMES: &str = "firstname lastname surname fullname username first_name last_name middle_name full_name \
+    user_name given_name family_name display_name";
+const PEOPLE: &str = "user customer client patient employee person member contact student staff";
+const FREE_TEXT: &str = "note comment description message body content bio remark feedback detail payload value";
+/// A column that is named with these alone holds whatever its table is named for.
+const VAGUE: &str = "number no line value amount";
+const SECRET_TABLES: &str = "session secret credential migration apikey";
 
 fn mentions(words: &[String], list: &str) -> bool {
-    words.iter().any(|word| list.split(' ').any(|listed| stem(listed) == stem(word)))
+    list.split_whitespace().any(|entry| {
+        let listed: Vec<_> = entry.split('_').map(stem).collect();
+        words.windows(listed.len()).any(|run| run.iter().map(|word| stem(word)).eq(listed.iter().copied()))
+    })
+}
+
+fn last(words: &[String]) -> &[String] {
+    &words[words.len().saturating_sub(1)..]
 }
 
 pub fn is_secret_table(name: &str) -> bool {
     let words = words(name);
-    mentions(&words[words.len().saturating_sub(1)..], SECRET_TABLES)
-        || words.windows(2).any(|pair| pair[0] == "api" && stem(&pair[1]) == stem("key"))
+    mentions(last(&words), SECRET_TABLES)
+        || mentions(&words, "api_key password otp totp")
+        || words.last().is_some_and(|word| stem(word).ends_with("token"))
 }
 
-pub fn guess(column: &Column, catalog: &Catalog) -> Guess {
-    let (words, kind) = (words(&column.name), column.data_type.kind);
-    let has_pair = |[first, second]: [&str; 2]| words.windows(2).any(|pair| pair[0] == first && pair[1] == second);
-    let is_key_or_flag =
-        words.last().is_some_and(|word| word == "id") || matches!(kind, Kind::Boolean | Kind::Flag | Kind::Enum);
-    let is_person_name = ["first", "last", "middle", "full", "user"].iter().any(|first| has_pair([first, "name"]))
-        || mentions(&words, PERSON_NAMES);
+impl Guess {
+    pub fn is_shown_as_stored(&self) -> bool {
+        matches!(self, Self::Plain | Self::Doubtful(_))
+    }
+}
+
+/// One for each column.
+pub fn guesses(table: &Table, catalog: &Catalog) -> Vec<Guess> {
+    let mut guesses: Vec<_> = (0..table.columns.len()).map(|position| guess(table, position, catalog)).collect();
+    let reveals = |position: &usize, guesses: &[Guess]| {
+        let mut inputs = table.columns[*position].generated_from.iter().flatten();
+        !matches!(guesses[*position], Guess::LeftOut(_))
+            && inputs.any(|input| input != position && !guesses.get(*input).is_some_and(Guess::is_shown_as_stored))
+    };
+    while let Some(position) = (0..guesses.len()).find(|position| reveals(position, &guesses)) {
+        guesses[position] = Guess::LeftOut("generated from a column that is masked or left out");
+    }
+    guesses
+}
+
+fn guess(table: &Table, position: usize, catalog: &Catalog) -> Guess {
+    let (column, table_words) = (&table.columns[position], words(&table.name.name));
+    let (mut words, kind) = (words(&column.name), column.data_type.kind);
+    if words.chunks(1).all(|word| mentions(word, VAGUE) || word[0].parse::<u8>().is_ok()) {
+        words.splice(..0, table_words.iter().cloned());
+    }
+    let is_named_as_key = mentions(last(&words), "id");
+    let is_declared_key =
+        table.primary_key.contains(&position) || table.foreign_keys.iter().any(|key| key.columns.contains(&position));
+    // As text, `email_id` is an address.
+    let is_key = (is_named_as_key && (is_declared_key || !kind.is_text())) || (is_declared_key && kind == Kind::Bytes);
+    let may_be_secret = matches!(kind, Kind::Text | Kind::Untyped);
+    let is_flag = matches!(kind, Kind::Boolean | Kind::Flag);
+    let is_person_name = mentions(&words, PERSON_NAMES) || (words == ["name"] && mentions(last(&table_words), PEOPLE));
     let is_spatial =
         ["geometry", "geography", "point"].iter().any(|name| column.data_type.name.to_ascii_lowercase().contains(name));
     // In `address_city`, the last word says what it is.
-    let last_word = words.iter().rposition(|word| word != "line" && word.parse::<u8>().is_err());
+    let last_word = words.iter().rposition(|word| word != "line" && word != "id" && word.parse::<u8>().is_err());
     let ends_in = |list: &str| last_word.is_some_and(|at| mentions(&words[at..=at], list));
     let is_exact_place = ends_in(EXACT_PLACE) || mentions(&words, "street");
-    let is_login = kind.is_text() && (ends_in(LOGIN) || has_pair(["user", "name"]));
+    let is_login = kind.is_text() && (ends_in(LOGIN) || mentions(&words, "user_name"));
     let is_search_vector = catalog.dialect.semantics().values.search_vector_type == Some(&column.data_type.name);
     match kind {
-        _ if looks_secret(column) => Guess::LeftOut("looks like a secret"),
-        _ if SENSITIVE_PAIRS.into_iter().any(has_pair) || (mentions(&words, SENSITIVE) && !is_key_or_flag) => {
-            Guess::LeftOut("looks sensitive")
+        _ if column.unreadable => Guess::LeftOut("the account may not read it"),
+        _ if looks_secret(column) || (may_be_secret && mentions(&words, SECRET)) => {
+            Guess::LeftOut("looks like a secret")
         }
+        _ if mentions(&words, SENSITIVE_NUMBERS) => Guess::LeftOut("looks sensitive"),
+        _ if is_key || is_flag => Guess::Plain,
+        _ if mentions(&words, SENSITIVE) => Guess::LeftOut("looks sensitive"),
         Kind::Bytes => Guess::LeftOut("binary"),
         _ if is_search_vector => Guess::LeftOut("a search index, which repeats other columns"),
-        _ if is_key_or_flag || kind.is_dated() => Guess::Plain,
+        _ if kind == Kind::Enum || kind.is_dated() => Guess::Plain,
         _ if mentions(&words, EMAIL) && !kind.is_number() => {
             Guess::Masked(if kind.is_text() { Mask::Email } else { Mask::Redact })
         }

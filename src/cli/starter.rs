@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use datagate_core::catalog::{Catalog, Column, Name, Table, TableKind};
+use datagate_core::catalog::{Catalog, Name, Table, TableKind};
 
 use super::logging::printable;
-use super::personal::{Guess, guess, is_secret_table};
+use super::personal::{Guess, guesses, is_secret_table};
 use crate::policy::quote_part;
 use crate::policy::words::stems;
 
@@ -102,19 +102,8 @@ impl<'c> Starter<'c> {
 
     fn entry(&self, table: &Table) -> String {
         let (mut columns, mut masks, mut notes) = (vec![], vec![], Vec::<(String, Vec<&str>)>::new());
-        let is_plain = |position: &usize| {
-            table
-                .columns
-                .get(*position)
-                .is_some_and(|column| matches!(guess(column, self.catalog), Guess::Plain | Guess::Doubtful(_)))
-        };
-        for column in table.columns.iter().filter(|column| !column.unreadable) {
-            let reveals = column.generated_from.as_ref().is_some_and(|inputs| !inputs.iter().all(is_plain));
-            let guess = if reveals {
-                Guess::LeftOut("generated from a column that is masked or left out")
-            } else {
-                guess(column, self.catalog)
-            };
+        let guesses = guesses(table, self.catalog);
+        for (column, guess) in table.columns.iter().zip(&guesses).filter(|(column, _)| !column.unreadable) {
             columns.extend((!matches!(guess, Guess::LeftOut(_))).then(|| string(&column.name)));
             let note = match guess {
                 Guess::Plain => continue,
@@ -132,8 +121,8 @@ impl<'c> Starter<'c> {
         }
         let mut text = format!("\n[policy.tables.{}]\n{}", key(&self.label(&table.name)), array("columns", &columns));
         text.extend((!masks.is_empty()).then(|| format!("mask = {{ {} }}\n", masks.join(", "))));
-        let references: Vec<_> =
-            (0..table.columns.len()).filter_map(|position| self.undeclared_key(table, position)).collect();
+        let plain = (0..table.columns.len()).filter(|position| guesses[*position].is_shown_as_stored());
+        let references: Vec<_> = plain.filter_map(|position| self.undeclared_key(table, position)).collect();
         text.extend((!references.is_empty()).then(|| {
             format!(
                 "# Keys that the schema does not declare, guessed from their names:\nreferences = {{ {} }}\n",
@@ -147,12 +136,13 @@ impl<'c> Starter<'c> {
     /// `customer_id` is taken to refer to the primary key of `customers`, if their types agree.
     fn undeclared_key(&self, table: &Table, position: usize) -> Option<String> {
         let column = &table.columns[position];
-        let mut name = stems(&column.name);
+        let mut name = Some(stems(&column.name)).filter(|name| name.len() > 1)?;
         name.pop()
             .filter(|last| last == "id" && !table.foreign_keys.iter().any(|key| key.columns.contains(&position)))?;
         let target =
             self.by_stems.get(&(table.name.schema.as_str(), name)).filter(|target| target.name != table.name)?;
         let [target_key] = target.primary_key[..] else { return None };
+        guesses(target, self.catalog)[target_key].is_shown_as_stored().then_some(())?;
         let target_key = Some(&target.columns[target_key]).filter(|key| key.data_type.kind == column.data_type.kind)?;
         Some(format!(
             "{} = {}",
@@ -163,10 +153,11 @@ impl<'c> Starter<'c> {
 }
 
 fn reason_to_omit(table: &Table, catalog: &Catalog) -> Option<&'static str> {
-    let is_left_out = |column: &Column| column.unreadable || matches!(guess(column, catalog), Guess::LeftOut(_));
+    let is_left_out = |guess: &Guess| matches!(guess, Guess::LeftOut(_));
     match table.kind {
         _ if !table.is_readable() => Some(Table::WHY_UNREADABLE),
-        _ if table.columns.iter().all(is_left_out) => Some("no column is safe to show"),
+        _ if table.name.name.is_empty() => Some("a policy cannot name it"),
+        _ if guesses(table, catalog).iter().all(is_left_out) => Some("no column is safe to show"),
         _ if is_secret_table(&table.name.name) => Some("looks like secrets or bookkeeping"),
         TableKind::Table => None,
         kind => Some(kind.label()),

@@ -78,7 +78,12 @@ impl Datasource {
         std::iter::once(self.engine.name()).chain(other).map(variable).collect()
     }
 
-    pub fn with_password_variable(mut self, environment: &Environment) -> Self {
+    /// Keeps a password that it has already.
+    pub fn or_password_variable(self, environment: &Environment) -> Self {
+        if self.address.password == Password::None { self.with_password_variable(environment) } else { self }
+    }
+
+    fn with_password_variable(mut self, environment: &Environment) -> Self {
         if let Some(password) = self.password_variables().iter().find_map(|name| environment.get(name)) {
             self.address.password = Password::Fixed(password.to_owned());
         }
@@ -140,8 +145,7 @@ pub(super) fn all(
             Some((name, entry)) => described_by(name, entry, (engine, address), document)?,
             None => Datasource::new("default", engine, address),
         };
-        let has_password = named.address.password != Password::None;
-        return Ok(vec![if has_password { named } else { named.with_password_variable(environment) }]);
+        return Ok(vec![named.or_password_variable(environment)]);
     }
     if !file.datasources.is_empty() {
         let read = |(name, entry)| {

@@ -119,7 +119,8 @@ impl Document<'_> {
     pub fn parse(&self) -> Result<File> {
         toml::from_str(self.text).map_err(|error| {
             let message = error.message().trim_end();
-            let message = match message.rsplit_once(", expected ").filter(|_| message.starts_with("invalid type:")) {
+            let quotes_value = ["invalid type:", "unknown variant"].iter().any(|start| message.starts_with(start));
+            let message = match message.rsplit_once(", expected ").filter(|_| quotes_value) {
                 Some((_, "a sequence")) => "expected a list in [ ]".to_owned(),
                 Some((_, expected)) if expected == "a map" || expected.starts_with("struct ") => {
                     "expected a table of keys".to_owned()

@@ -2,27 +2,23 @@
 
 use std::collections::BTreeSet;
 
+use datagate_core::catalog::Table;
+
 use super::expose::Draft;
 use super::{Finding, Schema, Usage};
 use crate::bind;
+
+/// The places of tables, and of columns with their tables.
+type Reads = (Vec<usize>, Vec<(usize, usize)>);
 
 /// A wildcard exposes a view only if all that it reads is exposed without restriction.
 ///
 /// The definition is bound against the raw schema. Against the exposed one, `*` would skip hidden columns and a hidden
 /// name could resolve to something else, while the engine would still read them.
 pub fn judge(drafts: &mut [Draft<'_>], raw: &Schema, findings: &mut Vec<Finding>) {
-    let reads = |draft: &Draft<'_>| {
-        let mut query = bind::view(draft.table.definition.as_deref()?, raw)?;
-        let usage = Usage::of(&mut query);
-        let place = |table: &datagate_core::catalog::Table| raw.tables.place_of(&table.name);
-        let tables: Option<Vec<_>> = usage.tables.iter().map(|reference| place(&reference.table)).collect();
-        let columns: Option<Vec<_>> =
-            usage.columns.iter().map(|column| Some((place(&column.table)?, column.position))).collect();
-        tables.zip(columns)
-    };
     let candidates =
         drafts.iter().enumerate().filter(|(_, draft)| draft.table.kind.is_view() && draft.hidden_because.is_none());
-    let mut pending: Vec<_> = candidates.map(|(at, draft)| (at, reads(draft))).collect();
+    let mut pending: Vec<_> = candidates.map(|(at, draft)| (at, reads(draft, raw))).collect();
     let mut is_safe = vec![false; drafts.len()];
     loop {
         let before = pending.len();
@@ -48,7 +44,7 @@ pub fn judge(drafts: &mut [Draft<'_>], raw: &Schema, findings: &mut Vec<Finding>
     }
     for (at, reads) in pending {
         if drafts[at].is_named {
-            let bypassed = reads.map(|(tables, columns)| bypassed_rules(drafts, &tables, &columns)).unwrap_or_default();
+            let bypassed = bypassed_rules(drafts, through_inner_views(reads.unwrap_or_default(), drafts, raw));
             findings.extend(bypassed.into_iter().map(|what| {
                 Finding::warning(format!("the view {} reads {what}; no rule applies inside it", raw.table(at).label))
             }));
@@ -63,10 +59,34 @@ pub fn judge(drafts: &mut [Draft<'_>], raw: &Schema, findings: &mut Vec<Finding>
     }
 }
 
+fn reads(view: &Draft<'_>, raw: &Schema) -> Option<Reads> {
+    let mut query = bind::view(view.table.definition.as_deref()?, raw)?;
+    let usage = Usage::of(&mut query);
+    let place = |table: &Table| raw.tables.place_of(&table.name);
+    let tables: Option<Vec<_>> = usage.tables.iter().map(|reference| place(&reference.table)).collect();
+    let columns: Option<Vec<_>> =
+        usage.columns.iter().map(|column| Some((place(&column.table)?, column.position))).collect();
+    tables.zip(columns)
+}
+
+fn through_inner_views((mut tables, mut columns): Reads, drafts: &[Draft<'_>], raw: &Schema) -> Reads {
+    let mut seen = BTreeSet::new();
+    while let Some(at) = tables.pop() {
+        let (inner_tables, inner_columns) =
+            seen.insert(at).then(|| reads(&drafts[at], raw)).flatten().unwrap_or_default();
+        tables.extend(inner_tables);
+        columns.extend(inner_columns);
+    }
+    (Vec::from_iter(seen), columns)
+}
+
 /// The restricted things that a view reads. A table that no rule mentions is what a view is named for.
-fn bypassed_rules(drafts: &[Draft<'_>], tables: &[usize], columns: &[(usize, usize)]) -> Vec<String> {
+fn bypassed_rules(drafts: &[Draft<'_>], (tables, columns): Reads) -> Vec<String> {
     let columns = columns.iter().filter_map(|&(table, position)| {
-        let draft = Some(&drafts[table]).filter(|draft| draft.hidden_because.is_none() && !draft.is_plain(position))?;
+        let is_restricted = |draft: &&Draft<'_>| {
+            !draft.is_denied && !draft.is_plain(position) && !draft.table.columns[position].unreadable
+        };
+        let draft = Some(&drafts[table]).filter(is_restricted)?;
         Some(format!("{}.{}", draft.table.name.name, draft.table.columns[position].name))
     });
     let tables =

@@ -75,6 +75,34 @@ fn init_writes_a_careful_policy_that_check_accepts() {
 }
 
 #[test]
+fn init_sees_through_generated_columns_and_vague_names() {
+    let database = Database::new(
+        Engine::Mysql,
+        "CREATE TABLE wp_users (id binary(16) PRIMARY KEY, user_pass text, reset_digest text, email_id text, name text,
+           trimmed text AS (trim(email_id)), lowered text AS (lower(trimmed)), religion enum('none'), passport_id int);
+         CREATE TABLE phone_numbers (wp_user_id binary(16), number text);
+         CREATE TABLE salaries (id int, amount int);
+         CREATE TABLE password_resets (code text)",
+    );
+    let mut launch = Launch::new().env("DATAGATE_MYSQL__MAIN__PASSWORD", "stale").args(&["init", &database.url]);
+    let (code, output) = launch.finish();
+    assert_eq!(code, 0, "{output}");
+    let written = std::fs::read_to_string(launch.path("datagate.toml")).unwrap();
+    for wanted in [
+        "columns = [\"id\", \"email_id\", \"name\", \"passport_id\"]\nmask = { email_id = \"email\" }",
+        "REVIEW, may name a person, and so give a masked email away: name",
+        r#"mask = { number = "last4" }"#,
+        r#"references = { wp_user_id = "wp_users.id" }"#,
+        "Left out, looks sensitive: amount",
+        "password_resets (looks like secrets",
+    ] {
+        assert_holds(&written, wanted);
+    }
+    let bookkeeping = Database::new(Engine::Sqlite, "CREATE TABLE sessions (id integer)");
+    assert_eq!(Launch::new().args(&["init", &bookkeeping.url]).finish().0, 2);
+}
+
+#[test]
 fn init_writes_nothing_when_no_table_can_be_read() {
     for engine in Engine::direct() {
         let database = Database::new(engine, "CREATE TABLE gone (n integer); DROP TABLE gone");
@@ -87,8 +115,12 @@ fn init_writes_nothing_when_no_table_can_be_read() {
 
 #[test]
 fn check_explains_warns_and_fails_on_a_broken_policy() {
-    let database =
-        Database::new(Engine::Sqlite, &format!("{SHOP}CREATE VIEW everyone AS SELECT email, phone FROM customers"));
+    let database = Database::new(
+        Engine::Sqlite,
+        &format!(
+            "{SHOP}CREATE VIEW everyone AS SELECT email, phone FROM customers; CREATE VIEW again AS SELECT email AS contact FROM everyone"
+        ),
+    );
     let view = "[policy.tables.everyone]\n";
     let filter = "[policy.tables.customers]\nrow_filter = [{ column = 'store_id', operator = '=', value = 1 }]";
     let saved = "[policy.queries.q]\ndescription = ''\nsql = 'SELECT password_hash FROM customers'";
@@ -106,6 +138,11 @@ fn check_explains_warns_and_fails_on_a_broken_policy() {
             format!("{OPEN}deny_columns = ['customers.email', '*.phone']\n{view}"),
             0,
             "reads customers.email, customers.phone (masked or hidden)",
+        ),
+        (
+            "[policy]\nallow = ['again']\nmask_columns = { 'customers.email' = 'email' }".to_owned(),
+            0,
+            "the view again reads customers.email (masked or hidden)",
         ),
         (format!("{OPEN}deny_columns = ['everyone.*']\n{view}"), 0, "everyone is named, but hidden: it has no visible"),
         (format!("{OPEN}[policy.tables.custmers]"), 0, "matches nothing. Did you mean: customers?"),

@@ -40,6 +40,7 @@ fn mistakes_in_the_file_exit_2_and_name_their_place() {
         (format!("{source}[clients.c]\ntoken_env = 'UNSET'"), "UNSET is not set"),
         (format!("{source}host = 'x'"), "either `url`"),
         (format!("{source}password = 'hunter2'"), "does not belong in this file"),
+        (format!("output_format = 'hunter2'\n{source}"), "expected `json` or `markdown`"),
         (format!("{source}password = hunter2"), "line 3, at `password`"),
         ("[datasources.a]\nurl = 'postgres://u:hunter2@h/d'".to_owned(), "does not belong in this file"),
         ("[datasources]\na = 'postgres://u:hunter2@h/d'".to_owned(), "expected a table"),
