@@ -9,7 +9,7 @@ use serde_json::Value;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for incoming in [Incoming::parse(bytes), Incoming::oversized(bytes)] {
-        let is_owed = incoming.needs_answer();
+        let is_owed = incoming.answers_needed() > 0;
         let body = WORLD
             .runtime
             .block_on(dispatch::answer(&WORLD.gateway, &WORLD.gateway.local_caller(), incoming, None))

@@ -37,6 +37,8 @@ const UNKNOWN_TOOL: &str = "(unknown)";
 struct State {
     upstreams: Vec<Arc<Upstream>>,
     callers: Vec<Arc<Caller>>,
+    /// It stays set, so that a reload that drops the last token cannot open the server.
+    needs_token: bool,
 }
 
 pub struct Gateway {
@@ -78,7 +80,9 @@ impl State {
                 (settings.format, settings.rate_window),
             )));
         }
-        Ok(Self { upstreams, callers })
+        let needs_token =
+            before.is_some_and(|state| state.needs_token) || callers.iter().any(|caller| caller.token.is_some());
+        Ok(Self { upstreams, callers, needs_token })
     }
 }
 
@@ -105,6 +109,16 @@ impl Gateway {
     pub fn find_caller(&self, is_meant: impl Fn(&Caller) -> bool) -> Option<Arc<Caller>> {
         // Every caller is looked at, so the time taken says nothing of which one matched.
         self.state().callers.iter().filter(|caller| is_meant(caller)).fold(None, |_, caller| Some(caller)).cloned()
+    }
+
+    /// The caller under the current configuration. Nothing, once its token has been withdrawn.
+    pub fn renew(&self, caller: &Caller) -> Option<Arc<Caller>> {
+        self.find_caller(|current| current.name == caller.name && current.token == caller.token)
+    }
+
+    /// The local caller, unless some configuration has had a token.
+    pub fn anonymous_caller(&self) -> Option<Arc<Caller>> {
+        Some(self.state()).filter(|state| !state.needs_token).map(|state| Arc::clone(&state.callers[0]))
     }
 
     /// Changes whenever the configuration has been swapped.
@@ -174,10 +188,12 @@ impl Gateway {
         }
     }
 
-    /// Audits a call that was dropped while it waited its turn.
-    pub fn abandon(&self, caller: &Caller, name: &str) {
-        let tool = tools::find(caller, name).map_or(UNKNOWN_TOOL, |_| name);
-        drop(Record::new(self.audit.as_ref(), &caller.name, tool, Instant::now()));
+    /// Audits calls that were dropped while they waited their turn.
+    pub fn abandon<'n>(&self, caller: &Caller, names: impl IntoIterator<Item = &'n str>) {
+        for name in names {
+            let tool = tools::find(caller, name).map_or(UNKNOWN_TOOL, |_| name);
+            drop(Record::new(self.audit.as_ref(), &caller.name, tool, Instant::now()));
+        }
     }
 
     /// What the caller is told is generic, so the operator gets the cause.

@@ -6,7 +6,7 @@ use datagate_core::cell::write_json_string;
 use futures_util::FutureExt;
 use serde_json::{Value, json};
 
-use super::message::{Failure, INVALID_PARAMS, INVALID_REQUEST, Incoming, METHOD_NOT_FOUND, Message, Request};
+use super::message::{Failure, INVALID_PARAMS, INVALID_REQUEST, Incoming, METHOD_NOT_FOUND, Message, Request, Room};
 pub use super::revision::Headers;
 use super::revision::{REVISIONS, check_modern, is_modern, negotiate};
 use crate::gateway::{Caller, Gateway, Outcome};
@@ -28,6 +28,26 @@ pub struct Response {
     pub body: Vec<u8>,
     /// For `subscriptions/listen`, whose body only acknowledges it.
     pub subscription: Option<Subscription>,
+    pub room: Room,
+}
+
+impl Response {
+    pub fn new(status: u16, body: Vec<u8>) -> Self {
+        Self { status, body, subscription: None, room: None }
+    }
+}
+
+/// The messages whose turn has not come. Calls among them are audited if it never does.
+struct Queue<'q> {
+    gateway: &'q Gateway,
+    caller: &'q Caller,
+    messages: std::vec::IntoIter<Message>,
+}
+
+impl Drop for Queue<'_> {
+    fn drop(&mut self) {
+        self.gateway.abandon(self.caller, self.messages.as_slice().iter().filter_map(Message::called_tool));
+    }
 }
 
 pub struct Subscription {
@@ -60,11 +80,12 @@ pub fn tools_changed(subscription: Option<&Subscription>) -> Vec<u8> {
 
 /// The body is empty when there is nothing to say. `headers` is given for streamable HTTP alone.
 pub async fn answer(gateway: &Gateway, caller: &Caller, incoming: Incoming, headers: Option<&Headers>) -> Response {
-    let mut batch = vec![];
-    for message in incoming.messages {
+    let (mut batch, mut queue) = (vec![], Queue { gateway, caller, messages: incoming.messages.into_iter() });
+    for message in queue.messages.by_ref() {
         let (id, outcome) = match message {
-            Message::Request(request) if incoming.is_batch && request.method == "subscriptions/listen" => {
-                (Some(request.id), Err(Failure::new(INVALID_REQUEST, "A subscription cannot be part of a batch.", 400)))
+            Message::Request(request) if incoming.is_batch => {
+                let outcome = respond_in_batch(gateway, caller, &request, headers).await;
+                (Some(request.id), outcome)
             }
             Message::Request(request) => {
                 let outcome = respond(gateway, caller, &request, headers).await;
@@ -73,19 +94,32 @@ pub async fn answer(gateway: &Gateway, caller: &Caller, incoming: Incoming, head
             Message::Invalid(id, failure) => (id, Err(failure)),
             Message::Cancel(_) | Message::Ignored => continue,
         };
-        let response = outcome.unwrap_or_else(|failure| Response {
-            status: failure.status,
-            body: failure.response(id.as_deref()),
-            subscription: None,
-        });
+        let response = outcome.unwrap_or_else(|failure| Response::new(failure.status, failure.response(id.as_deref())));
         if !incoming.is_batch {
-            return response;
+            return Response { room: incoming.room, ..response };
         }
         batch.push(if batch.is_empty() { b'[' } else { b',' });
         batch.extend(response.body);
     }
     batch.extend((!batch.is_empty()).then_some(b']'));
-    Response { status: if batch.is_empty() { 202 } else { 200 }, body: batch, subscription: None }
+    Response { room: incoming.room, ..Response::new(if batch.is_empty() { 202 } else { 200 }, batch) }
+}
+
+/// A batch can outlast a policy, so each of its calls starts under the current one.
+async fn respond_in_batch(
+    gateway: &Gateway,
+    caller: &Caller,
+    request: &Request,
+    headers: Option<&Headers>,
+) -> Result<Response, Failure> {
+    if request.method == "subscriptions/listen" {
+        return Err(Failure::new(INVALID_REQUEST, "A subscription cannot be part of a batch.", 400));
+    }
+    let Some(caller) = gateway.renew(caller) else {
+        gateway.abandon(caller, request.called_tool());
+        return Err(Failure::new(INVALID_REQUEST, "The token has been withdrawn.", 401));
+    };
+    respond(gateway, &caller, request, headers).await
 }
 
 async fn respond(
@@ -126,11 +160,8 @@ async fn respond(
         ("subscriptions/listen", true) => {
             let wants_tools = request.params.notifications.as_ref().is_some_and(|wanted| wanted.tools_list_changed);
             let subscription = Subscription { id: request.id.clone(), wants_tools };
-            return Ok(Response {
-                status: 200,
-                body: subscription.acknowledgement(),
-                subscription: Some(subscription),
-            });
+            let acknowledged = Response::new(200, subscription.acknowledgement());
+            return Ok(Response { subscription: Some(subscription), ..acknowledged });
         }
         _ => return Err(Failure::new(METHOD_NOT_FOUND, "There is no such method.", if modern { 404 } else { 200 })),
     };
@@ -149,7 +180,7 @@ fn result(request: &Request, modern: bool, size: usize, write_fields: impl FnOnc
             .for_each(|part| body.extend_from_slice(part.as_bytes()));
     }
     body.extend_from_slice(b"}}");
-    Response { status: 200, body, subscription: None }
+    Response::new(200, body)
 }
 
 async fn call_tool(gateway: &Gateway, caller: &Caller, request: &Request, modern: bool) -> Result<Response, Failure> {

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
+use tokio::sync::OwnedSemaphorePermit;
 
 const LONGEST_BATCH: usize = 64;
 const LONGEST_ID: usize = 512;
@@ -18,7 +19,11 @@ pub struct Incoming {
     pub messages: Vec<Message>,
     pub is_batch: bool,
     pub size: usize,
+    pub room: Room,
 }
+
+/// A share of the server's bound on calls, which is held until their replies have been written.
+pub type Room = Option<OwnedSemaphorePermit>;
 
 pub enum Message {
     Request(Box<Request>),
@@ -36,6 +41,12 @@ pub struct Request {
     pub params: Params,
     /// Only the outline of the message was kept.
     pub is_oversized: bool,
+}
+
+impl Request {
+    pub fn called_tool(&self) -> Option<&str> {
+        (self.method == "tools/call").then(|| self.params.name.as_deref().unwrap_or_default())
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -120,7 +131,13 @@ impl Debt {
         !self.is_batch && self.ids == [id]
     }
 
-    pub fn settled_by(&self, failure: &Failure) -> Option<Vec<u8>> {
+    pub fn calls(&self) -> usize {
+        self.ids.len()
+    }
+
+    /// The answer of a server that is stopping.
+    pub fn apology(&self) -> Option<Vec<u8>> {
+        let failure = Failure::new(INTERNAL_ERROR, "The server stopped before the call had finished.", 503);
         let responses: Vec<_> = self.ids.iter().map(|id| failure.response(Some(id))).collect();
         let all = Some(responses.join(&b',')).filter(|all| !all.is_empty())?;
         Some(if self.is_batch { [b"[", &all[..], b"]"].concat() } else { all })
@@ -140,7 +157,7 @@ fn valid_id(id: &RawValue) -> Option<String> {
 impl Incoming {
     pub fn parse(bytes: &[u8]) -> Self {
         let text = std::str::from_utf8(bytes).unwrap_or_default().trim_start_matches('\u{feff}').trim_ascii_start();
-        let single = |message| Self { messages: vec![message], is_batch: false, size: bytes.len() };
+        let single = |message| Self { messages: vec![message], is_batch: false, size: bytes.len(), room: None };
         if !text.starts_with('[') {
             return single(Message::parse(text));
         }
@@ -149,6 +166,7 @@ impl Incoming {
                 messages: items.iter().map(|item| Message::parse(item.get())).collect(),
                 is_batch: true,
                 size: bytes.len(),
+                room: None,
             },
             Ok(_) => single(invalid(None, INVALID_REQUEST, "A batch holds from 1 to 64 messages.")),
             Err(_) => single(invalid(None, PARSE_ERROR, "The message is not JSON.")),
@@ -166,7 +184,7 @@ impl Incoming {
             Message::Invalid(id, _) => too_long(id),
             Message::Cancel(_) | Message::Ignored => Message::Ignored,
         };
-        Self { messages: vec![message], is_batch: false, size: outline.len() }
+        Self { messages: vec![message], is_batch: false, size: outline.len(), room: None }
     }
 
     /// The request, when there is just one.
@@ -187,27 +205,22 @@ impl Incoming {
         Debt { ids: ids.collect(), is_batch: self.is_batch }
     }
 
-    pub fn called_tools(&self) -> impl Iterator<Item = &str> {
-        self.messages.iter().filter_map(|message| match message {
-            Message::Request(request) if request.method == "tools/call" => {
-                Some(request.params.name.as_deref().unwrap_or_default())
-            }
-            _ => None,
-        })
-    }
-
     pub fn cancellations(&self) -> impl Iterator<Item = &str> {
         self.messages
             .iter()
             .filter_map(|message| if let Message::Cancel(id) = message { Some(id.as_str()) } else { None })
     }
 
-    pub fn needs_answer(&self) -> bool {
-        self.messages.iter().any(|message| matches!(message, Message::Request(_) | Message::Invalid(..)))
+    pub fn answers_needed(&self) -> usize {
+        self.messages.iter().filter(|message| matches!(message, Message::Request(_) | Message::Invalid(..))).count()
     }
 }
 
 impl Message {
+    pub fn called_tool(&self) -> Option<&str> {
+        if let Self::Request(request) = self { request.called_tool() } else { None }
+    }
+
     fn parse(text: &str) -> Self {
         let Some(envelope) = Some(text)
             .filter(|text| text.starts_with('{'))

@@ -10,7 +10,7 @@ use tokio::sync::watch;
 
 use super::LONGEST_MESSAGE;
 use super::dispatch::{self, Response, Subscription};
-use super::message::{Debt, Failure, INTERNAL_ERROR, Incoming};
+use super::message::{Debt, Incoming, Message, Room};
 use crate::gateway::{Caller, Gateway};
 
 const MOST_RUNNING: usize = 32;
@@ -60,12 +60,8 @@ impl Session {
         self.waiting.len() < MOST_WAITING && self.waiting_bytes < LONGEST_MESSAGE
     }
 
-    pub fn unanswered(&self) -> usize {
-        self.waiting.len() + self.running.len()
-    }
-
     pub fn is_idle(&self) -> bool {
-        self.unanswered() == 0 && self.notices.is_empty()
+        self.waiting.is_empty() && self.running.is_empty() && self.notices.is_empty()
     }
 
     pub fn accept(&mut self, incoming: Incoming) {
@@ -75,7 +71,7 @@ impl Session {
             self.drop_waiting(|waiting| waiting.request().is_some_and(|request| request.id == id));
         }
         self.is_legacy |= incoming.request().is_some_and(|request| request.method == "initialize");
-        if incoming.needs_answer() {
+        if incoming.answers_needed() > 0 {
             self.waiting_bytes += incoming.size;
             self.waiting.push_back(incoming);
         }
@@ -83,7 +79,8 @@ impl Session {
 
     fn drop_waiting(&mut self, is_dropped: impl Fn(&Incoming) -> bool) {
         let dropped = self.waiting.iter().filter(|waiting| is_dropped(waiting));
-        dropped.flat_map(Incoming::called_tools).for_each(|tool| self.gateway.abandon(&self.caller, tool));
+        self.gateway
+            .abandon(&self.caller, dropped.flat_map(|waiting| &waiting.messages).filter_map(Message::called_tool));
         self.waiting.retain(|waiting| !is_dropped(waiting));
         self.waiting_bytes = self.waiting.iter().map(|waiting| waiting.size).sum();
     }
@@ -95,9 +92,9 @@ impl Session {
         self.subscriptions.push(subscription);
     }
 
-    /// The caller under the current configuration. Nothing, once its token has been withdrawn.
-    fn current_caller(&self) -> Option<Arc<Caller>> {
-        self.gateway.find_caller(|caller| caller.name == self.caller.name && caller.token == self.caller.token)
+    /// A batch holds all its replies until the last.
+    fn running_calls(&self) -> usize {
+        self.running.iter().map(|call| call.debt.calls().max(1)).sum()
     }
 
     fn start(&mut self, incoming: Incoming) {
@@ -111,7 +108,7 @@ impl Session {
     }
 
     fn follow_reload(&mut self) -> Option<()> {
-        let current = self.current_caller()?;
+        let current = self.gateway.renew(&self.caller)?;
         if std::mem::replace(&mut self.caller, current).tool_list() != self.caller.tool_list() {
             let subscribed = self.subscriptions.iter().filter(|subscription| subscription.wants_tools).map(Some);
             self.notices
@@ -122,27 +119,30 @@ impl Session {
 
     /// The next message for the client, which is empty for a call that was cancelled. Nothing, if the session must end.
     /// It is safe to drop this future. Calls start only with `can_start`, so a client that does not read holds few replies.
-    pub async fn next(&mut self, can_start: bool) -> Option<Vec<u8>> {
+    pub async fn next(&mut self, can_start: bool) -> Option<(Vec<u8>, Room)> {
         loop {
             if self.reloads.has_changed().unwrap_or(false) {
                 self.reloads.mark_unchanged();
                 self.follow_reload()?;
             }
             if let Some(notice) = self.notices.pop_front() {
-                return Some(notice);
+                return Some((notice, None));
             }
-            while let Some(incoming) = self.waiting.pop_front_if(|_| can_start && self.running.len() < MOST_RUNNING) {
+            while can_start
+                && self.running_calls() < MOST_RUNNING
+                && let Some(incoming) = self.waiting.pop_front()
+            {
                 self.start(incoming);
             }
             tokio::select! {
                 biased;
                 Some((serial, response)) = self.calls.next() => {
                     self.running.retain(|call| call.serial != serial);
-                    let Ok(Response { body, subscription, .. }) = response else { return Some(vec![]) };
+                    let Ok(Response { body, subscription, room, .. }) = response else { return Some((vec![], None)) };
                     if let Some(subscription) = subscription {
                         self.subscribe(subscription);
                     }
-                    return Some(body);
+                    return Some((body, room));
                 }
                 Ok(()) = self.reloads.changed() => self.follow_reload()?,
             }
@@ -151,11 +151,10 @@ impl Session {
 
     /// Stops every call, and gives the last messages that the client is owed.
     pub fn close(self) -> Vec<Vec<u8>> {
-        let failure = Failure::new(INTERNAL_ERROR, "The server stopped before the call had finished.", 503);
         let running = self.running.iter().filter(|call| !call.abort.is_aborted());
         running
-            .filter_map(|call| call.debt.settled_by(&failure))
-            .chain(self.waiting.iter().filter_map(|waiting| waiting.debt().settled_by(&failure)))
+            .filter_map(|call| call.debt.apology())
+            .chain(self.waiting.iter().filter_map(|waiting| waiting.debt().apology()))
             .chain(self.subscriptions.iter().map(Subscription::farewell))
             .collect()
     }

@@ -40,7 +40,7 @@ pub async fn serve(gateway: Arc<Gateway>, shutdown: impl Future<Output = ()>) ->
                 }
             }
             message = session.next(can_start) => {
-                let Some(mut message) = message else { break };
+                let Some((mut message, _)) = message else { break };
                 message.extend((!message.is_empty()).then_some(b'\n'));
                 if unsent.is_empty() { unsent = message } else { unsent.append(&mut message) }
             }

@@ -172,6 +172,73 @@ fn withdrawing_the_last_token_shuts_a_server_beyond_loopback() {
 }
 
 #[test]
+fn a_server_that_has_had_a_token_stays_shut() {
+    let database = Database::new(Engine::Sqlite, SHOP);
+    let (gateway, port) = serve(tenants(&database.url, OPEN));
+    let status = |token| Client::new(port, token).ask("POST /mcp", PING).status;
+    assert_eq!(status(""), 200);
+    gateway.set_policy(TENANTS);
+    eventually("a token is needed", || status("") == 401);
+    gateway.set_policy(OPEN);
+    eventually("the token is refused", || status(NORTH) == 401);
+    assert_eq!(status(""), 401);
+}
+
+#[test]
+fn a_batch_stops_reading_when_its_token_is_withdrawn() {
+    for engine in Engine::available(&[Engine::Postgres]) {
+        let mut database = Database::new(engine, SHOP);
+        let (gateway, port) = serve(tenants(&database.url, TENANTS));
+        let mut client = Client::new(port, SOUTH);
+        own_customers(&mut client);
+        let mut locker = crate::support::database::Connection::open(&database.url);
+        locker.run("BEGIN; LOCK TABLE stores");
+        let calls = [1, 2].map(|id| tool_call(id, "select", &json!({ "table": "stores" })));
+        client.send("POST /mcp", &format!("[{}]", calls.join(","))).unwrap();
+        eventually("the first call waits", || database.queries_on("stores") == 1);
+        gateway.set_policy(TENANTS.split("[clients.south]").next().unwrap());
+        eventually("the token is refused", || Client::new(port, SOUTH).ask("POST /mcp", PING).status == 401);
+        locker.run("COMMIT");
+        let replies = client.receive().unwrap().json();
+        assert!(replies[0]["result"].is_object());
+        assert_eq!(replies[1]["error"]["message"], "The token has been withdrawn.");
+    }
+}
+
+#[test]
+fn a_client_that_does_not_read_holds_room_but_no_connection() {
+    for engine in Engine::available(&[Engine::Postgres]) {
+        let database = Database::new(engine, SHOP);
+        let policy = format!("{OPEN}max_output_bytes = 1000000");
+        let (gateway, port) = serve(Launch::on(&database.url, &policy).env("AUDIT_LOG_PATH", "audit"));
+        let mut stream = Client::new(port, "");
+        stream.ask("GET /sse", "");
+        let target = format!("POST {}", stream.event().unwrap());
+        let mut locker = crate::support::database::Connection::open(&database.url);
+        locker.run("BEGIN; LOCK TABLE stores");
+        let large = |id| tool_call(id, "query", &json!({ "sql": "SELECT repeat('x', 900000) FROM stores LIMIT 1" }));
+        (0..30).for_each(|id| assert_eq!(Client::new(port, "").ask(&target, &large(id)).status, 202));
+        locker.run("COMMIT");
+        eventually("every call has run", || {
+            audit_lines(&gateway).iter().filter(|line| line["outcome"] == "ok").count() == 30
+        });
+
+        let batch =
+            format!("[{}]", vec![tool_call(1, "query", &json!({ "sql": "SELECT repeat('x', 200000)" })); 64].join(","));
+        let mut idle = vec![];
+        eventually("unread batches fill the server", || {
+            idle.push(Client::new(port, ""));
+            let client = idle.last_mut().unwrap();
+            client.send("POST /mcp", &batch).unwrap();
+            let mut start = [0; 12];
+            client.stream.get_ref().peek(&mut start).unwrap();
+            start.ends_with(b"503")
+        });
+        assert!(idle.len() <= 9);
+    }
+}
+
+#[test]
 fn only_its_own_caller_can_cancel_a_call() {
     for engine in Engine::available(&[Engine::Postgres]) {
         let (mut database, slow) = slow_database(engine);
@@ -203,23 +270,21 @@ fn overload_gets_a_retryable_refusal_and_passes() {
     let unfinished = |_| {
         let mut client = Client::new(port, "");
         let request =
-            format!("POST /mcp HTTP/1.1\r\n{}Content-Length: 1000000\r\n\r\n{}", client.headers, " ".repeat(15 << 15));
-        client.stream.get_mut().write_all(request.as_bytes()).unwrap();
+            format!("POST /mcp HTTP/1.1\r\n{}Content-Length: 1000000\r\n\r\n{}", client.headers, " ".repeat(16 << 15));
+        // One that finds no room is cut off.
+        drop(client.stream.get_mut().write_all(request.as_bytes()));
         client
     };
     // Each holds sixteen of the 512 units.
-    let mut slow_clients: Vec<_> = (0..32).map(unfinished).collect();
+    let mut slow_clients: Vec<_> = (0..31).map(unfinished).collect();
     eventually("the server is full", || {
-        slow_clients.push(Client::new(port, ""));
-        let last = slow_clients.last_mut().unwrap();
-        last.stream
-            .get_mut()
-            .write_all(format!("POST /mcp HTTP/1.1\r\n{}Content-Length: 9\r\n\r\n", last.headers).as_bytes())
-            .unwrap();
+        slow_clients.push(unfinished(0));
         let response = Client::new(port, "").ask("POST /mcp", PING);
         response.status == 503 && response.head.contains("retry-after")
     });
     assert_eq!(Client::new(port, "").ask("GET /health", "").status, 200);
+    let cancel = r#"{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":9}}"#;
+    assert_eq!(Client::new(port, "").ask("POST /mcp", cancel).status, 202);
     drop(slow_clients);
     eventually("there is room again", || Client::new(port, "").ask("POST /mcp", PING).status == 200);
 }

@@ -9,7 +9,6 @@ use hyper::HeaderMap;
 use hyper::body::Body as _;
 use hyper::header::{AUTHORIZATION, AsHeaderName, CONTENT_TYPE, HOST, ORIGIN, WWW_AUTHENTICATE};
 use sha2::{Digest, Sha256};
-use tokio::sync::OwnedSemaphorePermit;
 
 use super::Server;
 use super::response::{Response, busy, text, with_header};
@@ -39,6 +38,10 @@ fn host_of(authority: &str) -> &str {
         .unwrap_or_default()
 }
 
+pub fn unauthorised() -> Rejection {
+    with_header(text(401, "A valid bearer token is required.\n"), WWW_AUTHENTICATE, "Bearer").into()
+}
+
 impl Server {
     pub(super) fn lists_origin(&self, origin: &[u8]) -> bool {
         self.listener.allowed_origins.iter().any(|listed| listed.as_bytes().eq_ignore_ascii_case(origin))
@@ -46,17 +49,17 @@ impl Server {
 
     /// Stops web pages, which can reach a loopback server through the user's browser.
     pub(super) fn check_origin(&self, headers: &HeaderMap) -> Result<(), Rejection> {
-        let is_listed = |list: &[String], value: &str| list.iter().any(|item| item.eq_ignore_ascii_case(value));
+        let is_listed = |host: &str| {
+            let mut listed = self.listener.allowed_hosts.iter().flat_map(|entry| [entry, host_of(entry)]);
+            listed.any(|entry| !host.is_empty() && entry.eq_ignore_ascii_case(host))
+        };
         let is_local_page =
             |origin: &str| origin.split_once("://").is_some_and(|(_, authority)| is_loopback(host_of(authority)));
         if !header(headers, ORIGIN).is_none_or(|origin| is_local_page(origin) || self.lists_origin(origin.as_bytes())) {
             return Err(text(403, "This Origin is not allowed. MCP_ALLOWED_ORIGINS lists those that are.\n").into());
         }
         let is_restricted = is_loopback(&self.listener.host) || !self.listener.allowed_hosts.is_empty();
-        if is_restricted
-            && !header(headers, HOST)
-                .map(host_of)
-                .is_some_and(|host| is_loopback(host) || is_listed(&self.listener.allowed_hosts, host))
+        if is_restricted && !header(headers, HOST).map(host_of).is_some_and(|host| is_loopback(host) || is_listed(host))
         {
             return Err(text(403, "This Host is not allowed. MCP_ALLOWED_HOSTS lists those that are.\n").into());
         }
@@ -75,15 +78,13 @@ impl Server {
         let found = self
             .gateway
             .find_caller(|caller| caller.token.zip(digest).is_some_and(|(known, given)| differs(known, given) == 0));
-        let is_open = || !self.needs_token && self.gateway.find_caller(|caller| caller.token.is_some()).is_none();
-        let caller = found.or_else(|| is_open().then(|| self.gateway.local_caller()));
-        caller.ok_or_else(|| {
-            with_header(text(401, "A valid bearer token is required.\n"), WWW_AUTHENTICATE, "Bearer").into()
-        })
+        found
+            .or_else(|| self.gateway.anonymous_caller().filter(|_| is_loopback(&self.listener.host)))
+            .ok_or_else(unauthorised)
     }
 
-    /// Reads a POST's message. The permit must be held for as long as the call runs.
-    pub(super) async fn read_message(&self, request: Request) -> Result<(Incoming, OwnedSemaphorePermit), Rejection> {
+    /// Reads a POST's message, and makes room for its calls. A cancellation needs none.
+    pub(super) async fn read_message(&self, request: Request) -> Result<Incoming, Rejection> {
         let media_type = header(request.headers(), CONTENT_TYPE).and_then(|value| value.split(';').next());
         if !media_type.is_some_and(|media_type| media_type.trim().eq_ignore_ascii_case("application/json")) {
             return Err(text(415, "The Content-Type must be application/json.\n").into());
@@ -97,7 +98,7 @@ impl Server {
         let units = |bytes: u64| u32::try_from(bytes.min(LONGEST_MESSAGE as u64) / BYTES_A_UNIT).unwrap_or(u32::MAX);
         let acquire =
             |units: u32| Arc::clone(&self.calls).try_acquire_many_owned(units).map_err(|_| Rejection::new(busy()));
-        let mut permit = acquire(1)?;
+        let mut permit = acquire(0)?;
         let reading = async {
             let (mut collector, mut total) = (Collector::default(), 0);
             while let Some(frame) = body.frame().await {
@@ -116,6 +117,7 @@ impl Server {
         let incoming = tokio::time::timeout(BODY_TIME, reading)
             .await
             .map_err(|_| text(408, "The body took too long to arrive.\n"))??;
-        Ok((incoming, permit))
+        permit.merge(acquire(u32::try_from(incoming.answers_needed()).unwrap_or(u32::MAX))?);
+        Ok(Incoming { room: Some(permit), ..incoming })
     }
 }

@@ -1,17 +1,17 @@
 //! Event streams: the sessions of HTTP+SSE, and the notifications of streamable HTTP.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
 use datagate_core::cell::hex;
 use hyper::body::Bytes;
 use hyper::header::HeaderName;
-use tokio::sync::{OwnedSemaphorePermit, mpsc};
+use tokio::sync::mpsc;
 
+use super::Server;
 use super::admission::{Rejection, Request};
-use super::response::{Body, Response, busy, text, typed, with_header};
-use super::stall::STALL_TIME;
-use super::{DRAIN_TIME, Server};
+use super::response::{Body, Response, busy, holding, text, typed, with_header};
 use crate::gateway::Caller;
 use crate::lock;
 use crate::mcp::dispatch::Subscription;
@@ -20,13 +20,12 @@ use crate::mcp::session::Session;
 
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 const QUEUE: usize = 64;
-
-type Delivery = (Incoming, OwnedSemaphorePermit);
+const COMMENT: &[u8] = b":\n\n";
 
 /// Where the POSTs of one SSE session go.
 pub struct Inbox {
     caller: String,
-    sender: mpsc::Sender<Delivery>,
+    sender: mpsc::Sender<Incoming>,
 }
 
 pub fn random_id() -> Result<String, Rejection> {
@@ -35,8 +34,8 @@ pub fn random_id() -> Result<String, Rejection> {
     Ok(hex(&bytes))
 }
 
-fn event(name: &str, data: &[u8]) -> Bytes {
-    [b"event: ", name.as_bytes(), b"\ndata: ", data, b"\n\n"].concat().into()
+fn event(name: &str, data: &[u8]) -> Vec<u8> {
+    [b"event: ", name.as_bytes(), b"\ndata: ", data, b"\n\n"].concat()
 }
 
 fn event_stream(body: Body) -> Response {
@@ -56,7 +55,7 @@ pub fn notifications(
 ) -> Result<Response, Rejection> {
     let mut session = Session::new(Arc::clone(&server.gateway), caller);
     session.is_legacy = subscription.is_none();
-    let first = subscription.map_or(Bytes::from_static(b":\n\n"), |(subscription, acknowledgement)| {
+    let first = subscription.map_or(COMMENT.to_vec(), |(subscription, acknowledgement)| {
         session.subscribe(subscription);
         event("message", &acknowledgement)
     });
@@ -91,12 +90,12 @@ pub async fn post(server: &Arc<Server>, caller: &Caller, request: Request) -> Re
 fn stream(
     server: &Arc<Server>,
     session: Session,
-    first: Bytes,
-    inbox: Option<mpsc::Receiver<Delivery>>,
+    first: Vec<u8>,
+    inbox: Option<mpsc::Receiver<Incoming>>,
 ) -> Result<Response, Rejection> {
     let permit = Arc::clone(&server.streams).try_acquire_owned().map_err(|_| busy())?;
     let (events, body) = mpsc::channel(2);
-    drop(events.try_send(first));
+    drop(events.try_send(first.into()));
     let server = Arc::clone(server);
     tokio::spawn(async move {
         pump(&server, session, inbox, &events).await;
@@ -109,40 +108,30 @@ fn stream(
 async fn pump(
     server: &Server,
     mut session: Session,
-    mut inbox: Option<mpsc::Receiver<Delivery>>,
+    mut inbox: Option<mpsc::Receiver<Incoming>>,
     events: &mpsc::Sender<Bytes>,
 ) {
     let mut draining = server.draining.subscribe();
-    // One for each call that is not yet answered, so that these calls count against the server's bound too.
-    let mut permits = std::collections::VecDeque::new();
-    let mut last_moment = std::pin::pin!(async {
-        drop(server.draining.subscribe().wait_for(|draining| *draining).await);
-        tokio::time::sleep(DRAIN_TIME.mul_f32(0.9)).await;
-    });
+    let mut last_moment = std::pin::pin!(server.last_moment());
+    // Running calls go on while these wait for a slow client, or they would keep their connections from other callers.
+    let mut unsent = VecDeque::new();
     while !(*draining.borrow_and_update() && session.is_idle()) {
-        permits.drain(..permits.len().saturating_sub(session.unanswered()));
         let has_room = session.has_room();
-        let piece = tokio::select! {
-            message = session.next(true) => match message {
-                None => return,
-                Some(message) if message.is_empty() => continue,
-                Some(message) => event("message", &message),
-            },
-            Some((incoming, permit)) = async { inbox.as_mut()?.recv().await }, if has_room => {
-                permits.push_back(permit);
-                session.accept(incoming);
-                continue;
+        tokio::select! {
+            Ok(place) = events.reserve(), if !unsent.is_empty() => place.send(unsent.pop_front().unwrap_or_default()),
+            message = session.next(unsent.is_empty()) => {
+                let Some((message, room)) = message else { return };
+                unsent.extend((!message.is_empty()).then(|| holding(event("message", &message), room)));
             }
-            () = tokio::time::sleep(KEEP_ALIVE) => Bytes::from_static(b":\n\n"),
-            _ = draining.changed() => continue,
+            Some(incoming) = async { inbox.as_mut()?.recv().await }, if has_room => session.accept(incoming),
+            () = tokio::time::sleep(KEEP_ALIVE), if unsent.is_empty() => unsent.push_back(Bytes::from_static(COMMENT)),
+            _ = draining.changed() => {}
             () = &mut last_moment => break,
             () = events.closed() => return,
-        };
-        if events.send_timeout(piece, STALL_TIME).await.is_err() {
-            return;
         }
     }
-    for message in session.close() {
-        drop(events.send_timeout(event("message", &message), STALL_TIME).await);
+    unsent.extend(session.close().iter().map(|message| event("message", message).into()));
+    for piece in unsent {
+        drop(events.send(piece).await);
     }
 }

@@ -14,7 +14,6 @@ use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use datagate_core::address::is_loopback;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -41,8 +40,6 @@ const DRAIN_TIME: Duration = Duration::from_secs(10);
 struct Server {
     gateway: Arc<Gateway>,
     listener: Listener,
-    /// Fixed at the start, so that a reload that drops the last token cannot open the server.
-    needs_token: bool,
     calls: Arc<Semaphore>,
     streams: Arc<Semaphore>,
     /// The SSE sessions, by id.
@@ -51,8 +48,15 @@ struct Server {
     draining: watch::Sender<bool>,
 }
 
+impl Server {
+    /// Comes just before a server that is stopping closes its connections.
+    async fn last_moment(&self) {
+        drop(self.draining.subscribe().wait_for(|draining| *draining).await);
+        tokio::time::sleep(DRAIN_TIME.mul_f32(0.9)).await;
+    }
+}
+
 pub async fn serve(gateway: Arc<Gateway>, listener: Listener, shutdown: impl Future<Output = ()>) -> io::Result<()> {
-    let needs_token = !is_loopback(&listener.host) || gateway.find_caller(|caller| caller.token.is_some()).is_some();
     let bound = TcpListener::bind((listener.host.as_str(), listener.port)).await;
     let socket = bound.map_err(|error| {
         io::Error::other(format!(
@@ -62,7 +66,6 @@ pub async fn serve(gateway: Arc<Gateway>, listener: Listener, shutdown: impl Fut
     })?;
     log::info!("listening on http://{}/mcp", socket.local_addr()?);
     let server = Arc::new(Server {
-        needs_token,
         gateway,
         listener,
         calls: Arc::new(Semaphore::new(CALL_UNITS)),

@@ -9,6 +9,8 @@ use hyper::body::{Bytes, Frame, SizeHint};
 use hyper::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER};
 use tokio::sync::mpsc;
 
+use crate::mcp::message::Room;
+
 pub type Response = hyper::Response<Body>;
 
 pub enum Body {
@@ -50,8 +52,24 @@ pub fn typed(status: u16, content_type: &'static str, body: Body) -> Response {
     with_header(with_header(response, CONTENT_TYPE, content_type), CACHE_CONTROL, "no-store")
 }
 
-pub fn json(status: u16, body: Vec<u8>) -> Response {
-    typed(status, "application/json", Body::Whole(Some(body.into())))
+/// hyper drops the bytes, and with them the room, once it has written them.
+pub fn holding(bytes: Vec<u8>, room: Room) -> Bytes {
+    struct Held {
+        bytes: Vec<u8>,
+        _room: Room,
+    }
+
+    impl AsRef<[u8]> for Held {
+        fn as_ref(&self) -> &[u8] {
+            &self.bytes
+        }
+    }
+
+    Bytes::from_owner(Held { bytes, _room: room })
+}
+
+pub fn json(status: u16, body: Bytes) -> Response {
+    typed(status, "application/json", Body::Whole(Some(body)))
 }
 
 pub fn text(status: u16, text: impl Into<Bytes>) -> Response {

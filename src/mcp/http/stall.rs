@@ -10,7 +10,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Sleep, sleep};
 
-pub const STALL_TIME: Duration = Duration::from_secs(20);
+const STALL_TIME: Duration = Duration::from_secs(20);
 
 pub struct Impatient {
     stream: TcpStream,

@@ -7,8 +7,8 @@ use hyper::HeaderMap;
 use hyper::header::HeaderValue;
 use tokio::task::AbortHandle;
 
-use super::admission::{Rejection, Request, header};
-use super::response::{Response, json};
+use super::admission::{Rejection, Request, header, unauthorised};
+use super::response::{Response, holding, json};
 use super::{Server, events};
 use crate::gateway::Caller;
 use crate::lock;
@@ -62,16 +62,23 @@ fn routing_headers(headers: &HeaderMap) -> Headers {
 pub async fn post(server: &Arc<Server>, caller: Arc<Caller>, request: Request) -> Result<Response, Rejection> {
     let (headers, session) =
         (routing_headers(request.headers()), header(request.headers(), SESSION_HEADER).map(str::to_owned));
-    let (incoming, permit) = server.read_message(request).await?;
+    let incoming = server.read_message(request).await?;
+    // A body can take long enough for a reload.
+    let caller = server.gateway.renew(&caller).ok_or_else(unauthorised)?;
     let key = |id: &str| (caller.name.clone(), session.clone(), id.to_owned());
     incoming.cancellations().for_each(|id| server.cancellable.stop(&key(id)));
     let legacy = incoming.request().filter(|request| !is_modern(request, Some(&headers)));
     let opens_session = legacy.is_some_and(|request| request.method == "initialize");
-    let cancellable = legacy.filter(|request| request.method == "tools/call").map(|request| key(&request.id));
-    let (gateway, own) = (Arc::clone(&server.gateway), Arc::clone(&caller));
+    let legacy_call = legacy.filter(|request| request.method == "tools/call").map(|request| request.id.as_str());
+    // No request has the empty id, so only a shutdown stops a batch.
+    let cancellable = legacy_call.or(incoming.is_batch.then_some("")).map(key);
+    let (own_server, own_caller, debt) = (Arc::clone(server), Arc::clone(&caller), incoming.debt());
     let call = async move {
-        let _permit = permit;
-        dispatch::answer(&gateway, &own, incoming, Some(&headers)).await
+        tokio::select! {
+            biased;
+            answer = dispatch::answer(&own_server.gateway, &own_caller, incoming, Some(&headers)) => answer,
+            () = own_server.last_moment() => dispatch::Response::new(503, debt.apology().unwrap_or_default()),
+        }
     };
     // Hanging up drops this future, which cancels a modern call. A legacy call must go on, so it gets a task.
     let answer = match cancellable {
@@ -86,7 +93,7 @@ pub async fn post(server: &Arc<Server>, caller: Arc<Caller>, request: Request) -
     if let Some(subscription) = answer.subscription {
         return events::notifications(server, caller, Some((subscription, answer.body)));
     }
-    let mut response = json(answer.status, answer.body);
+    let mut response = json(answer.status, holding(answer.body, answer.room));
     if opens_session {
         response.headers_mut().extend(
             HeaderValue::try_from(events::random_id()?)

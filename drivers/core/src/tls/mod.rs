@@ -108,6 +108,8 @@ impl Tls {
         let lower = first.detail.to_lowercase();
         if lower.contains("unsupportedcertversion") {
             first.detail += "; the certificate is X.509 version 1, so reissue it with a subjectAltName";
+        } else if lower.contains("causedasendentity") {
+            first.detail += "; the certificate is marked as a CA, so reissue it with basicConstraints=CA:FALSE";
         } else if self.by_default && ["tls", "ssl", "certificate"].iter().any(|word| lower.contains(word)) {
             first.detail += "; verified TLS is the default here: add sslrootcert=FILE to the URL for a private CA, \
                 sslmode=require to skip verification, or sslmode=disable for a server without TLS";
