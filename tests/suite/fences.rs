@@ -28,7 +28,7 @@ fn a_plain_look_up_needs_no_subquery() {
 #[test]
 fn a_masked_table_is_fenced_only_for_a_sort_that_a_caller_can_pad() {
     for engine in Engine::direct().into_iter().filter(|engine| *engine == Engine::Mysql) {
-        let database = Database::new(engine, SHOP);
+        let database = Database::new(engine, &format!("{SHOP}CREATE TABLE essays (body text)"));
         let policy = format!("{OPEN}mask_columns = {{ 'customers.email' = 'email' }}");
         let mut gateway = Launch::on(&database.url, &policy).env("AUDIT_LOG_PATH", "audit").start();
         for (rest, is_fenced) in [
@@ -36,6 +36,7 @@ fn a_masked_table_is_fenced_only_for_a_sort_that_a_caller_can_pad() {
             (", round(sum(id), 2) FROM customers GROUP BY id HAVING count(*) > 0 ORDER BY 2", false),
             ("FROM customers WHERE id IN (SELECT customer_id FROM orders GROUP BY 1, concat(status, id))", false),
             ("FROM customers ORDER BY lower(concat(name, id))", true),
+            ("FROM customers, essays ORDER BY coalesce(body, 1), coalesce(body, 2)", true),
             (", max(repeat(name, 9)) FROM customers GROUP BY id", true),
             ("FROM (SELECT email, repeat(name, 9) AS pad FROM customers) c ORDER BY pad", true),
             (&format!("FROM customers ORDER BY {}", ["id IS NULL"; 150].join(", ")), true),

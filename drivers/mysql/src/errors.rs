@@ -26,7 +26,7 @@ fn advice(code: u16) -> Option<&'static str> {
              use JSON_VALUE."
         }
         1235 => "Often: LIMIT in the subquery of IN, or DISTINCT in a window function. Use a derived table.",
-        1406 => "A recursive CTE's columns are as wide as in its first SELECT: CAST them there, as CHAR(1000).",
+        1265 | 1406 => "A recursive CTE's columns are as wide as in its first SELECT: CAST them there, as CHAR(1000).",
         _ => return None,
     })
 }
@@ -43,7 +43,7 @@ fn fault_of(code: u16) -> Fault {
         3146 | 4078 | 4079 => Fault::TypeMismatch,
         1253 | 1267 | 1270 | 1271 | 1273 | 3988 | 3995 => Fault::Collation,
         1139 | 1292 | 1366 | 1367 | 1411 | 1525 | 3140..=3158 | 3685..=3700 | 3854 => Fault::InvalidValue,
-        1406 => Fault::Shortened,
+        1265 | 1406 => Fault::Shortened,
         1049 | 1054 | 1146 | 1356 | 1412 | 1615 => Fault::SchemaChanged,
         1044 | 1142 | 1143 | 1227 | 1370 | 1792 => Fault::NotPermitted,
         1205 | 1317 | 1969 | 3024 => Fault::Timeout,

@@ -1,10 +1,12 @@
 //! Rows of one table: what `select` and `search` ask for.
 
 use datagate_core::catalog::Kind;
+use datagate_core::dialect::Idiom;
 use datagate_core::tree::{Distinct, Expr, Ordering, Select};
 
 use super::builder::{Builder, break_ties};
 use super::condition::{check_allowed, contains_ignoring_case, exactly};
+use super::operand::Operand;
 use super::{Filter, Operator};
 use crate::bind::Bound;
 use crate::bind::input::each;
@@ -64,8 +66,12 @@ impl Selection {
         let texts = outputs
             .iter()
             .filter(|(_, operand)| !self.distinct && operand.kind == Kind::Text && !is_long(&operand.expr));
-        let by_spellings =
-            texts.map(|(_, operand)| Ordering { key: exactly(operand.text()), descending: false, nulls_first: None });
+        // Inside JSON, `true` and `"true"` have one text.
+        let inside_json = outputs.iter().filter(|(_, operand)| !self.distinct && operand.inside_json.is_some());
+        let is_string = |operand: &Operand<'_>| Expr::Idiom(Idiom::Like, vec![operand.text(), Expr::text("\"%")]);
+        let spellings =
+            texts.map(|(_, operand)| exactly(operand.text())).chain(inside_json.map(|(_, operand)| is_string(operand)));
+        let by_spellings = spellings.map(|key| Ordering { key, descending: false, nulls_first: None });
         match builder.identity().filter(|_| !self.distinct) {
             Some(identity) => break_ties(&mut order_by, identity),
             // Sorting a whole table without a key, only to show its first rows, could take minutes.

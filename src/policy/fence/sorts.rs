@@ -12,8 +12,9 @@ use datagate_core::tree::{Body, Callee, Distinct, Expr, Ordering, Query, Select,
 
 use super::safe_conditions::value_of;
 
-/// Together these bound what a caller can add to a record at a few kilobytes.
+/// Together these bound what a caller can add to a record at some tens of kilobytes.
 const MOST_NODES: usize = 200;
+const NODES_A_TEXT: usize = 8;
 const LONGEST_TEXT: usize = 64;
 
 pub fn can_be_padded(query: &mut Query, rules: &PlannerRules) -> bool {
@@ -88,7 +89,11 @@ impl Visitor for Record {
     fn expr(&mut self, expr: &mut Expr) {
         self.nodes += 1;
         match expr {
-            Expr::Column(_) | Expr::Ordinal(_) => {}
+            Expr::Column(read) => {
+                self.has_long_part |= read.column().may_fail_sort;
+                self.nodes += if read.column().data_type.kind.is_text() { NODES_A_TEXT } else { 0 };
+            }
+            Expr::Ordinal(_) => {}
             Expr::Call(call) => match call.callee {
                 Callee::Listed(Function::COUNT | Function::SUM | Function::AVG) => {}
                 Callee::Listed(function) if self.never_longer.contains(&function.name) => expr.walk(self),

@@ -3,7 +3,7 @@
 use super::stalls;
 use super::writer::Writer;
 use crate::grammar::Class;
-use crate::tree::{Call, Callee, CastType, Expr, FrameBound, List, SourceId, Window};
+use crate::tree::{Call, Callee, CastType, ColumnRef, Expr, FrameBound, List, SourceId, Window};
 
 impl<'q> Writer<'q> {
     pub fn expr(&mut self, expr: &'q Expr) {
@@ -155,9 +155,19 @@ impl<'q> Writer<'q> {
 
     /// The test keeps the record NULL on the empty side of an outer join, as the source's own row would be.
     fn record(&mut self, source: SourceId, fields: &'q [(String, Expr)]) {
+        let is_key = |column: &ColumnRef| {
+            column.source == source && !column.masked && column.table.primary_key.contains(&column.position)
+        };
         self.words("(CASE WHEN ");
-        self.source_id(source);
-        self.words(".* IS DISTINCT FROM NULL THEN (SELECT (dgr.*)::record FROM (SELECT ");
+        // Unlike the row of a guard's subquery, a key can be what the query is grouped by.
+        match fields.iter().find(|(_, field)| matches!(field, Expr::Column(column) if is_key(column))) {
+            Some((_, key)) => self.expr(key),
+            None => {
+                self.source_id(source);
+                self.words(".*");
+            }
+        }
+        self.words(" IS DISTINCT FROM NULL THEN (SELECT (dgr.*)::record FROM (SELECT ");
         self.separated(fields, ", ", |writer, (name, value)| {
             writer.template("{0} AS ", &[value]);
             writer.label(name);
