@@ -118,16 +118,17 @@ async fn pump(
     while !(*draining.borrow_and_update() && session.is_idle()) {
         let has_room = session.has_room();
         tokio::select! {
+            biased;
+            () = events.closed() => return,
+            () = &mut last_moment => break,
+            _ = draining.changed() => {}
             Ok(place) = events.reserve(), if !unsent.is_empty() => place.send(unsent.pop_front().unwrap_or_default()),
+            Some(incoming) = async { inbox.as_mut()?.recv().await }, if has_room => session.accept(incoming),
             message = session.next(unsent.is_empty()) => {
                 let Some((message, room)) = message else { return };
                 unsent.extend((!message.is_empty()).then(|| holding(event("message", &message), room)));
             }
-            Some(incoming) = async { inbox.as_mut()?.recv().await }, if has_room => session.accept(incoming),
             () = tokio::time::sleep(KEEP_ALIVE), if unsent.is_empty() => unsent.push_back(Bytes::from_static(COMMENT)),
-            _ = draining.changed() => {}
-            () = &mut last_moment => break,
-            () = events.closed() => return,
         }
     }
     unsent.extend(session.close().iter().map(|message| event("message", message).into()));
