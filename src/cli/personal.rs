@@ -1,8 +1,8 @@
 //! Guesses, from names and types alone, at which columns hold personal data. `init` writes them down for a person to check.
 
-use datagate_core::catalog::{Catalog, Kind, Table};
+use datagate_core::catalog::{Catalog, Column, Kind, Table};
 
-use crate::policy::words::{stem, words};
+use crate::policy::words::words;
 use crate::policy::{Mask, looks_secret};
 
 pub enum Guess {
@@ -27,17 +27,31 @@ const ROUGH_PLACE: &str = "postal postcode zip zipcode location";
 const LOGIN: &str = "username login";
 const PERSON_NAMES: &str = "firstname lastname surname fullname username first_name last_name middle_name full_name \
     user_name given_name family_name display_name";
-const PEOPLE: &str = "user customer client patient employee person member contact student staff";
+const PEOPLE: &str = "user customer client patient employee person people member contact student staff";
 const FREE_TEXT: &str = "note comment description message body content bio remark feedback detail payload value";
 /// A column that is named with these alone holds whatever its table is named for.
 const VAGUE: &str = "number no line value amount";
 const SECRET_TABLES: &str = "session secret credential migration apikey";
 
+/// Stems would take `pay` for `pass`.
+fn is_form_of(word: &str, singular: &str) -> bool {
+    match word.strip_prefix(singular) {
+        Some(ending) => ending.is_empty() || ending == if singular.ends_with(['s', 'x']) { "es" } else { "s" },
+        None => word.strip_suffix("ies").is_some_and(|start| singular.strip_suffix('y') == Some(start)),
+    }
+}
+
 fn mentions(words: &[String], list: &str) -> bool {
-    list.split_whitespace().any(|entry| {
-        let listed: Vec<_> = entry.split('_').map(stem).collect();
-        words.windows(listed.len()).any(|run| run.iter().map(|word| stem(word)).eq(listed.iter().copied()))
+    list.split(' ').any(|entry| match entry.split_once('_') {
+        Some((first, second)) => {
+            words.windows(2).any(|pair| is_form_of(&pair[0], first) && is_form_of(&pair[1], second))
+        }
+        None => words.iter().any(|word| is_form_of(word, entry)),
     })
+}
+
+fn is_vague(word: &str) -> bool {
+    VAGUE.split(' ').any(|vague| is_form_of(word, vague)) || word.parse::<u8>().is_ok()
 }
 
 fn last(words: &[String]) -> &[String] {
@@ -48,7 +62,7 @@ pub fn is_secret_table(name: &str) -> bool {
     let words = words(name);
     mentions(last(&words), SECRET_TABLES)
         || mentions(&words, "api_key password otp totp")
-        || words.last().is_some_and(|word| stem(word).ends_with("token"))
+        || words.last().is_some_and(|word| word.trim_end_matches('s').ends_with("token"))
 }
 
 impl Guess {
@@ -57,9 +71,16 @@ impl Guess {
     }
 }
 
-/// One for each column.
-pub fn guesses(table: &Table, catalog: &Catalog) -> Vec<Guess> {
-    let mut guesses: Vec<_> = (0..table.columns.len()).map(|position| guess(table, position, catalog)).collect();
+/// One for each column. `is_referrer` says whether a column's name leads to another table's key.
+pub fn guesses(table: &Table, catalog: &Catalog, is_referrer: impl Fn(usize) -> bool) -> Vec<Guess> {
+    let is_declared_key = |position: &usize| {
+        table.primary_key.contains(position) || table.foreign_keys.iter().any(|key| key.columns.contains(position))
+    };
+    let subject = words(&table.name.name).into_iter().rfind(|word| !is_vague(word));
+    let guess_at = |(position, column)| {
+        guess(column, is_declared_key(&position) || is_referrer(position), subject.as_slice(), catalog)
+    };
+    let mut guesses: Vec<_> = table.columns.iter().enumerate().map(guess_at).collect();
     let reveals = |position: &usize, guesses: &[Guess]| {
         let mut inputs = table.columns[*position].generated_from.iter().flatten();
         !matches!(guesses[*position], Guess::LeftOut(_))
@@ -71,20 +92,22 @@ pub fn guesses(table: &Table, catalog: &Catalog) -> Vec<Guess> {
     guesses
 }
 
-fn guess(table: &Table, position: usize, catalog: &Catalog) -> Guess {
-    let (column, table_words) = (&table.columns[position], words(&table.name.name));
+/// `subject` is the word, if any, that says what the table holds.
+fn guess(column: &Column, is_known_key: bool, subject: &[String], catalog: &Catalog) -> Guess {
     let (mut words, kind) = (words(&column.name), column.data_type.kind);
-    if words.chunks(1).all(|word| mentions(word, VAGUE) || word[0].parse::<u8>().is_ok()) {
-        words.splice(..0, table_words.iter().cloned());
+    if words.iter().all(|word| is_vague(word)) {
+        words.splice(..0, subject.iter().cloned());
     }
-    let is_named_as_key = mentions(last(&words), "id");
-    let is_declared_key =
-        table.primary_key.contains(&position) || table.foreign_keys.iter().any(|key| key.columns.contains(&position));
-    // As text, `email_id` is an address.
-    let is_key = (is_named_as_key && (is_declared_key || !kind.is_text())) || (is_declared_key && kind == Kind::Bytes);
-    let may_be_secret = matches!(kind, Kind::Text | Kind::Untyped);
+    // As text or bytes, `email_id` is an address and `passport_id` a passport's number.
+    let is_opaque = matches!(kind, Kind::Text | Kind::Untyped | Kind::Bytes);
+    let is_secret = is_opaque && mentions(&words, SECRET);
+    let is_sensitive = mentions(&words, SENSITIVE);
+    let is_key = match mentions(last(&words), "id") {
+        is_named_so if is_opaque => is_known_key && !is_sensitive && (is_named_so || kind == Kind::Bytes),
+        is_named_so => is_named_so,
+    };
     let is_flag = matches!(kind, Kind::Boolean | Kind::Flag);
-    let is_person_name = mentions(&words, PERSON_NAMES) || (words == ["name"] && mentions(last(&table_words), PEOPLE));
+    let is_person_name = mentions(&words, PERSON_NAMES) || (words == ["name"] && mentions(subject, PEOPLE));
     let is_spatial =
         ["geometry", "geography", "point"].iter().any(|name| column.data_type.name.to_ascii_lowercase().contains(name));
     // In `address_city`, the last word says what it is.
@@ -95,12 +118,10 @@ fn guess(table: &Table, position: usize, catalog: &Catalog) -> Guess {
     let is_search_vector = catalog.dialect.semantics().values.search_vector_type == Some(&column.data_type.name);
     match kind {
         _ if column.unreadable => Guess::LeftOut("the account may not read it"),
-        _ if looks_secret(column) || (may_be_secret && mentions(&words, SECRET)) => {
-            Guess::LeftOut("looks like a secret")
-        }
+        _ if looks_secret(column) || is_secret => Guess::LeftOut("looks like a secret"),
         _ if mentions(&words, SENSITIVE_NUMBERS) => Guess::LeftOut("looks sensitive"),
         _ if is_key || is_flag => Guess::Plain,
-        _ if mentions(&words, SENSITIVE) => Guess::LeftOut("looks sensitive"),
+        _ if is_sensitive => Guess::LeftOut("looks sensitive"),
         Kind::Bytes => Guess::LeftOut("binary"),
         _ if is_search_vector => Guess::LeftOut("a search index, which repeats other columns"),
         _ if kind == Kind::Enum || kind.is_dated() => Guess::Plain,

@@ -55,8 +55,10 @@ fn comment(text: String) -> String {
 
 pub struct Starter<'c> {
     catalog: &'c Catalog,
-    /// The tables to expose, by schema and the stems of their names.
+    /// By schema and the stems of their names.
     by_stems: HashMap<(&'c str, Vec<String>), &'c Table>,
+    /// For the tables to expose.
+    guesses: HashMap<&'c Name, Vec<Guess>>,
 }
 
 impl<'c> Starter<'c> {
@@ -69,27 +71,23 @@ impl<'c> Starter<'c> {
             .filter(|table| table.parents.is_empty() && table.kind != TableKind::Internal)
             .collect();
         tables.sort_by_key(|table| (table.name.schema != catalog.default_schema, &table.name));
-        let (mut listed, mut left_out) = (vec![], vec![]);
-        for table in tables {
-            match reason_to_omit(table, catalog) {
+        let keyed = tables.iter().filter(|table| !table.primary_key.is_empty());
+        let by_stems = keyed.map(|table| ((table.name.schema.as_str(), stems(&table.name.name)), *table)).collect();
+        let (mut starter, mut left_out) = (Self { catalog, by_stems, guesses: HashMap::new() }, vec![]);
+        for table in &tables {
+            let guesses = guesses(table, catalog, |position| starter.undeclared_key(table, position).is_some());
+            match reason_to_omit(table, &guesses) {
                 Some(reason) => left_out.push((&table.name, reason)),
-                None => listed.push(table),
+                None => drop(starter.guesses.insert(&table.name, guesses)),
             }
         }
-        let starter = Self {
-            catalog,
-            by_stems: listed
-                .iter()
-                .map(|table| ((table.name.schema.as_str(), stems(&table.name.name)), *table))
-                .collect(),
-        };
         let mut text = OPENING.to_owned();
-        text.extend(listed.iter().map(|table| starter.entry(table)));
+        text.extend(tables.iter().filter_map(|table| Some(starter.entry(table, starter.guesses.get(&table.name)?))));
         if !left_out.is_empty() {
             text += LEFT_OUT;
             text.extend(left_out.iter().map(|(name, reason)| comment(format!("  {} ({reason})", starter.label(name)))));
         }
-        (text, listed.len())
+        (text, starter.guesses.len())
     }
 
     fn label(&self, Name { schema, name }: &Name) -> String {
@@ -100,10 +98,9 @@ impl<'c> Starter<'c> {
         }
     }
 
-    fn entry(&self, table: &Table) -> String {
+    fn entry(&self, table: &Table, guesses: &[Guess]) -> String {
         let (mut columns, mut masks, mut notes) = (vec![], vec![], Vec::<(String, Vec<&str>)>::new());
-        let guesses = guesses(table, self.catalog);
-        for (column, guess) in table.columns.iter().zip(&guesses).filter(|(column, _)| !column.unreadable) {
+        for (column, guess) in table.columns.iter().zip(guesses).filter(|(column, _)| !column.unreadable) {
             columns.extend((!matches!(guess, Guess::LeftOut(_))).then(|| string(&column.name)));
             let note = match guess {
                 Guess::Plain => continue,
@@ -121,8 +118,8 @@ impl<'c> Starter<'c> {
         }
         let mut text = format!("\n[policy.tables.{}]\n{}", key(&self.label(&table.name)), array("columns", &columns));
         text.extend((!masks.is_empty()).then(|| format!("mask = {{ {} }}\n", masks.join(", "))));
-        let plain = (0..table.columns.len()).filter(|position| guesses[*position].is_shown_as_stored());
-        let references: Vec<_> = plain.filter_map(|position| self.undeclared_key(table, position)).collect();
+        let references: Vec<_> =
+            (0..table.columns.len()).filter_map(|position| self.reference(table, position)).collect();
         text.extend((!references.is_empty()).then(|| {
             format!(
                 "# Keys that the schema does not declare, guessed from their names:\nreferences = {{ {} }}\n",
@@ -134,7 +131,7 @@ impl<'c> Starter<'c> {
     }
 
     /// `customer_id` is taken to refer to the primary key of `customers`, if their types agree.
-    fn undeclared_key(&self, table: &Table, position: usize) -> Option<String> {
+    fn undeclared_key(&self, table: &Table, position: usize) -> Option<(&'c Table, usize)> {
         let column = &table.columns[position];
         let mut name = Some(stems(&column.name)).filter(|name| name.len() > 1)?;
         name.pop()
@@ -142,22 +139,28 @@ impl<'c> Starter<'c> {
         let target =
             self.by_stems.get(&(table.name.schema.as_str(), name)).filter(|target| target.name != table.name)?;
         let [target_key] = target.primary_key[..] else { return None };
-        guesses(target, self.catalog)[target_key].is_shown_as_stored().then_some(())?;
-        let target_key = Some(&target.columns[target_key]).filter(|key| key.data_type.kind == column.data_type.kind)?;
-        Some(format!(
-            "{} = {}",
-            key(&column.name),
-            string(&format!("{}.{}", self.label(&target.name), quote_part(&target_key.name)))
-        ))
+        (target.columns[target_key].data_type.kind == column.data_type.kind).then_some((target, target_key))
+    }
+
+    /// A key is followed only if both its ends are shown as they are stored.
+    fn reference(&self, table: &Table, position: usize) -> Option<String> {
+        let (target, target_key) = self.undeclared_key(table, position)?;
+        let is_shown = |(table, position): (&Table, usize)| {
+            self.guesses.get(&table.name).is_some_and(|guesses| guesses[position].is_shown_as_stored())
+        };
+        [(table, position), (target, target_key)].into_iter().all(is_shown).then(|| {
+            let target = format!("{}.{}", self.label(&target.name), quote_part(&target.columns[target_key].name));
+            format!("{} = {}", key(&table.columns[position].name), string(&target))
+        })
     }
 }
 
-fn reason_to_omit(table: &Table, catalog: &Catalog) -> Option<&'static str> {
+fn reason_to_omit(table: &Table, guesses: &[Guess]) -> Option<&'static str> {
     let is_left_out = |guess: &Guess| matches!(guess, Guess::LeftOut(_));
     match table.kind {
         _ if !table.is_readable() => Some(Table::WHY_UNREADABLE),
         _ if table.name.name.is_empty() => Some("a policy cannot name it"),
-        _ if guesses(table, catalog).iter().all(is_left_out) => Some("no column is safe to show"),
+        _ if guesses.iter().all(is_left_out) => Some("no column is safe to show"),
         _ if is_secret_table(&table.name.name) => Some("looks like secrets or bookkeeping"),
         TableKind::Table => None,
         kind => Some(kind.label()),

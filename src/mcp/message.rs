@@ -135,9 +135,9 @@ impl Debt {
         self.ids.len()
     }
 
-    /// The answer of a server that is stopping.
+    /// The answer once the server or the session is stopping.
     pub fn apology(&self) -> Option<Vec<u8>> {
-        let failure = Failure::new(INTERNAL_ERROR, "The server stopped before the call had finished.", 503);
+        let failure = Failure::new(INTERNAL_ERROR, "The server stopped the call before it had finished.", 503);
         let responses: Vec<_> = self.ids.iter().map(|id| failure.response(Some(id))).collect();
         let all = Some(responses.join(&b',')).filter(|all| !all.is_empty())?;
         Some(if self.is_batch { [b"[", &all[..], b"]"].concat() } else { all })

@@ -92,9 +92,9 @@ impl Session {
         self.subscriptions.push(subscription);
     }
 
-    /// A batch holds all its replies until the last.
+    /// A batch holds all its replies until the last, but must leave room for other messages.
     fn running_calls(&self) -> usize {
-        self.running.iter().map(|call| call.debt.calls().max(1)).sum()
+        self.running.iter().map(|call| call.debt.calls().clamp(1, MOST_RUNNING / 4)).sum()
     }
 
     fn start(&mut self, incoming: Incoming) {

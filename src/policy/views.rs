@@ -42,9 +42,18 @@ pub fn judge(drafts: &mut [Draft<'_>], raw: &Schema, findings: &mut Vec<Finding>
             break;
         }
     }
+    let restricts_anything = !pending.is_empty()
+        && drafts.iter().any(|draft| {
+            draft.is_denied
+                || !draft.rules.row_filter.is_empty()
+                || !(0..draft.columns.len()).all(|at| draft.is_plain(at))
+        });
     for (at, reads) in pending {
         if drafts[at].is_named {
-            let bypassed = bypassed_rules(drafts, through_inner_views(reads.unwrap_or_default(), drafts, raw));
+            let bypassed = match reads.and_then(|reads| through_inner_views(reads, drafts, raw)) {
+                Some(reads) => bypassed_rules(drafts, reads),
+                None => Vec::from_iter(restricts_anything.then(|| "what cannot be checked".to_owned())),
+            };
             findings.extend(bypassed.into_iter().map(|what| {
                 Finding::warning(format!("the view {} reads {what}; no rule applies inside it", raw.table(at).label))
             }));
@@ -69,15 +78,16 @@ fn reads(view: &Draft<'_>, raw: &Schema) -> Option<Reads> {
     tables.zip(columns)
 }
 
-fn through_inner_views((mut tables, mut columns): Reads, drafts: &[Draft<'_>], raw: &Schema) -> Reads {
+fn through_inner_views((mut tables, mut columns): Reads, drafts: &[Draft<'_>], raw: &Schema) -> Option<Reads> {
     let mut seen = BTreeSet::new();
     while let Some(at) = tables.pop() {
-        let (inner_tables, inner_columns) =
-            seen.insert(at).then(|| reads(&drafts[at], raw)).flatten().unwrap_or_default();
-        tables.extend(inner_tables);
-        columns.extend(inner_columns);
+        if seen.insert(at) && drafts[at].table.kind.is_view() {
+            let (inner_tables, inner_columns) = reads(&drafts[at], raw)?;
+            tables.extend(inner_tables);
+            columns.extend(inner_columns);
+        }
     }
-    (Vec::from_iter(seen), columns)
+    Some((Vec::from_iter(seen), columns))
 }
 
 /// The restricted things that a view reads. A table that no rule mentions is what a view is named for.

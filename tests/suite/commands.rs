@@ -82,6 +82,7 @@ fn init_sees_through_generated_columns_and_vague_names() {
            trimmed text AS (trim(email_id)), lowered text AS (lower(trimmed)), religion enum('none'), passport_id int);
          CREATE TABLE phone_numbers (wp_user_id binary(16), number text);
          CREATE TABLE salaries (id int, amount int);
+         CREATE TABLE mobile_payments (amount int, pay_method text, ssn binary(9) PRIMARY KEY, face_id blob);
          CREATE TABLE password_resets (code text)",
     );
     let mut launch = Launch::new().env("DATAGATE_MYSQL__MAIN__PASSWORD", "stale").args(&["init", &database.url]);
@@ -94,6 +95,7 @@ fn init_sees_through_generated_columns_and_vague_names() {
         r#"mask = { number = "last4" }"#,
         r#"references = { wp_user_id = "wp_users.id" }"#,
         "Left out, looks sensitive: amount",
+        "columns = [\"amount\", \"pay_method\"]\n# Left out",
         "password_resets (looks like secrets",
     ] {
         assert_holds(&written, wanted);
@@ -118,7 +120,7 @@ fn check_explains_warns_and_fails_on_a_broken_policy() {
     let database = Database::new(
         Engine::Sqlite,
         &format!(
-            "{SHOP}CREATE VIEW everyone AS SELECT email, phone FROM customers; CREATE VIEW again AS SELECT email AS contact FROM everyone"
+            "{SHOP}CREATE VIEW everyone AS SELECT email, phone FROM customers; CREATE VIEW again AS SELECT email AS contact FROM everyone; CREATE VIEW odd AS SELECT sqlite_version(), email FROM customers"
         ),
     );
     let view = "[policy.tables.everyone]\n";
@@ -144,6 +146,7 @@ fn check_explains_warns_and_fails_on_a_broken_policy() {
             0,
             "the view again reads customers.email (masked or hidden)",
         ),
+        (format!("{OPEN}[policy.tables.odd]"), 0, "the view odd reads what cannot be checked"),
         (format!("{OPEN}deny_columns = ['everyone.*']\n{view}"), 0, "everyone is named, but hidden: it has no visible"),
         (format!("{OPEN}[policy.tables.custmers]"), 0, "matches nothing. Did you mean: customers?"),
         (format!("{OPEN}{}", filter.replace("value = 1", "var = 'store'")), 0, "pass --var store=VALUE"),

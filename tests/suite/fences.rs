@@ -36,6 +36,7 @@ fn a_masked_table_is_fenced_only_for_a_sort_that_a_caller_can_pad() {
             (", round(sum(id), 2) FROM customers GROUP BY id HAVING count(*) > 0 ORDER BY 2", false),
             ("FROM customers WHERE id IN (SELECT customer_id FROM orders GROUP BY 1, concat(status, id))", false),
             ("FROM customers ORDER BY lower(concat(name, id))", true),
+            ("FROM customers, essays ORDER BY body", false),
             ("FROM customers, essays ORDER BY coalesce(body, 1), coalesce(body, 2)", true),
             (", max(repeat(name, 9)) FROM customers GROUP BY id", true),
             ("FROM (SELECT email, repeat(name, 9) AS pad FROM customers) c ORDER BY pad", true),

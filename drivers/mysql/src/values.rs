@@ -62,7 +62,7 @@ fn write_fixed(text: &mut String, value: f64, decimals: usize) {
     let shortest = value.to_string();
     let (whole, fraction) = shortest.split_once('.').unwrap_or((&shortest, ""));
     _ = match decimals {
-        _ if fraction.len() > decimals => write!(text, "{value:.decimals$}"),
+        _ if fraction.len() >= decimals.max(1) => write!(text, "{value:.decimals$}"),
         0 => write!(text, "{whole}"),
         _ => write!(text, "{whole}.{fraction:0<decimals$}"),
     };

@@ -144,13 +144,10 @@ impl Operation {
         };
         let (label, operand) = builder.value(column).map_err(|refusal| refusal.at("column"))?;
         let result = match self.function {
-            // 5 and 5.0 are one number, and "5" is not it.
+            // The values that a grouping tells apart, but for JSON's null.
             Function::COUNT if self.distinct && operand.inside_json.is_some() => {
-                let [number, text] = [true, false].map(|as_number| operand.scalar(as_number).expr);
-                let arms = vec![(Expr::IsNull(Box::new(number.clone())), text)];
-                let others = call(Expr::Case { operand: None, arms, otherwise: None });
-                let numbers = count(number);
-                Operand { expr: Expr::Infix(Box::new(numbers.expr), "+", Box::new(others)), ..numbers }
+                let is_present = Expr::IsNull(Box::new(operand.scalar(false).expr)).negated_if(true);
+                count(Expr::Case { operand: None, arms: vec![(is_present, operand.comparable())], otherwise: None })
             }
             Function::COUNT => count(operand.scalar(false).comparable()),
             // Inside JSON, the numbers. If there are none, min and max take the texts.

@@ -119,17 +119,21 @@ async fn pump(
         let has_room = session.has_room();
         tokio::select! {
             biased;
-            () = events.closed() => return,
+            () = events.closed() => break,
             () = &mut last_moment => break,
             _ = draining.changed() => {}
             Ok(place) = events.reserve(), if !unsent.is_empty() => place.send(unsent.pop_front().unwrap_or_default()),
             Some(incoming) = async { inbox.as_mut()?.recv().await }, if has_room => session.accept(incoming),
             message = session.next(unsent.is_empty()) => {
-                let Some((message, room)) = message else { return };
+                let Some((message, room)) = message else { break };
                 unsent.extend((!message.is_empty()).then(|| holding(event("message", &message), room)));
             }
             () = tokio::time::sleep(KEEP_ALIVE), if unsent.is_empty() => unsent.push_back(Bytes::from_static(COMMENT)),
         }
+    }
+    if let Some(mut inbox) = inbox {
+        inbox.close();
+        std::iter::from_fn(|| inbox.try_recv().ok()).for_each(|incoming| session.accept(incoming));
     }
     unsent.extend(session.close().iter().map(|message| event("message", message).into()));
     for piece in unsent {

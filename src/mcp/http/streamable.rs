@@ -69,9 +69,7 @@ pub async fn post(server: &Arc<Server>, caller: Arc<Caller>, request: Request) -
     incoming.cancellations().for_each(|id| server.cancellable.stop(&key(id)));
     let legacy = incoming.request().filter(|request| !is_modern(request, Some(&headers)));
     let opens_session = legacy.is_some_and(|request| request.method == "initialize");
-    let legacy_call = legacy.filter(|request| request.method == "tools/call").map(|request| request.id.as_str());
-    // No request has the empty id, so only a shutdown stops a batch.
-    let cancellable = legacy_call.or(incoming.is_batch.then_some("")).map(key);
+    let cancellable = legacy.filter(|request| request.method == "tools/call").map(|request| key(&request.id));
     let (own_server, own_caller, debt) = (Arc::clone(server), Arc::clone(&caller), incoming.debt());
     let call = async move {
         tokio::select! {
@@ -80,7 +78,7 @@ pub async fn post(server: &Arc<Server>, caller: Arc<Caller>, request: Request) -
             () = own_server.last_moment() => dispatch::Response::new(503, debt.apology().unwrap_or_default()),
         }
     };
-    // Hanging up drops this future, which cancels a modern call. A legacy call must go on, so it gets a task.
+    // Hanging up drops this future, which cancels a modern call or a batch. A legacy call must go on, so it gets a task.
     let answer = match cancellable {
         None => call.await,
         Some(key) => {

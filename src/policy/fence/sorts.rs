@@ -50,7 +50,7 @@ impl Sorts {
             select.group_by.iter_mut().for_each(|key| record.expr(key));
             select.after_grouping(order_by).for_each(|expr| record.expr(expr));
         }
-        record.has_long_part || record.nodes > MOST_NODES
+        record.has_long_part || (record.has_long_column && record.is_computed) || record.nodes > MOST_NODES
     }
 }
 
@@ -83,14 +83,18 @@ struct Record {
     never_longer: &'static [&'static str],
     nodes: usize,
     has_long_part: bool,
+    has_long_column: bool,
+    /// Bare columns alone give a caller no way to repeat one, or to trim the size.
+    is_computed: bool,
 }
 
 impl Visitor for Record {
     fn expr(&mut self, expr: &mut Expr) {
         self.nodes += 1;
+        self.is_computed |= !matches!(expr, Expr::Column(_) | Expr::Ordinal(_));
         match expr {
             Expr::Column(read) => {
-                self.has_long_part |= read.column().may_fail_sort;
+                self.has_long_column |= read.column().may_fail_sort;
                 self.nodes += if read.column().data_type.kind.is_text() { NODES_A_TEXT } else { 0 };
             }
             Expr::Ordinal(_) => {}

@@ -159,8 +159,10 @@ impl<'q> Writer<'q> {
             column.source == source && !column.masked && column.table.primary_key.contains(&column.position)
         };
         self.words("(CASE WHEN ");
-        // Unlike the row of a guard's subquery, a key can be what the query is grouped by.
-        match fields.iter().find(|(_, field)| matches!(field, Expr::Column(column) if is_key(column))) {
+        // Unlike the row of a guard's subquery, a key can be what the query is grouped by. Grouping sets would then blank
+        // some of the fields, so there the engine is left to refuse.
+        let key = fields.iter().find(|(_, field)| matches!(field, Expr::Column(column) if is_key(column)));
+        match key.filter(|_| !self.has_grouping_sets) {
             Some((_, key)) => self.expr(key),
             None => {
                 self.source_id(source);

@@ -2,7 +2,7 @@
 
 use super::stalls;
 use super::writer::Writer;
-use crate::tree::{Body, Cte, Distinct, Expr, Ordering, Output, Query, Select, SetOperator};
+use crate::tree::{Body, Cte, Distinct, Expr, List, Ordering, Output, Query, Select, SetOperator};
 
 impl<'q> Writer<'q> {
     pub fn query(&mut self, query: &'q Query) {
@@ -86,6 +86,10 @@ impl<'q> Writer<'q> {
     }
 
     fn select(&mut self, select: &'q Select) {
+        self.has_grouping_sets |= select
+            .group_by
+            .iter()
+            .any(|key| matches!(key, Expr::List(List::Rollup | List::Cube | List::GroupingSets, _)));
         self.words("SELECT ");
         self.words_if(select.is_never_joined, self.spelling.never_joined);
         match &select.distinct {
