@@ -10,7 +10,7 @@ use super::{Finding, Tables};
 
 /// Whether the rules keep something of `guarded` back that `open` would show, were its data in both.
 fn withholds_more(guarded: &Draft<'_>, open: &Draft<'_>) -> bool {
-    guarded.is_denied || !guarded.rules.row_filter.is_empty() || withholds_a_column(guarded, open)
+    guarded.withholds_rows() || withholds_a_column(guarded, open)
 }
 
 fn withholds_a_column(guarded: &Draft<'_>, open: &Draft<'_>) -> bool {
@@ -67,10 +67,7 @@ pub fn close(drafts: &mut [Draft<'_>], raw: &Tables, findings: &mut Vec<Finding>
                 bypasses.extend(bypass(&drafts[other], &drafts[ancestor], raw));
             }
         }
-        if draft.is_denied
-            || !(0..draft.columns.len()).all(|position| draft.is_plain(position))
-            || draft.rules.restricts()
-        {
+        if draft.is_denied || !draft.has_only_plain_columns() || draft.rules.restricts() {
             let is_looser =
                 |other: &&usize| **other != at && (draft.rules.restricts() || withholds_more(draft, &drafts[**other]));
             let namesakes = raw.namesakes(&draft.table.name.name).iter().filter(is_looser);

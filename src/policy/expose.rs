@@ -47,8 +47,16 @@ impl Draft<'_> {
         self.hidden_because.is_none() && self.rules.row_filter.is_empty()
     }
 
+    pub fn has_only_plain_columns(&self) -> bool {
+        (0..self.columns.len()).all(|position| self.is_plain(position))
+    }
+
+    pub fn withholds_rows(&self) -> bool {
+        self.is_denied || !self.rules.row_filter.is_empty()
+    }
+
     pub fn is_wholly_exposed(&self) -> bool {
-        self.shows_every_row() && (0..self.columns.len()).all(|position| self.is_plain(position))
+        self.shows_every_row() && self.has_only_plain_columns()
     }
 }
 

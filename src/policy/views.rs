@@ -42,12 +42,8 @@ pub fn judge(drafts: &mut [Draft<'_>], raw: &Schema, findings: &mut Vec<Finding>
             break;
         }
     }
-    let restricts_anything = !pending.is_empty()
-        && drafts.iter().any(|draft| {
-            draft.is_denied
-                || !draft.rules.row_filter.is_empty()
-                || !(0..draft.columns.len()).all(|at| draft.is_plain(at))
-        });
+    let restricts_anything =
+        !pending.is_empty() && drafts.iter().any(|draft| draft.withholds_rows() || !draft.has_only_plain_columns());
     for (at, reads) in pending {
         if drafts[at].is_named {
             let bypassed = match reads.and_then(|reads| through_inner_views(reads, drafts, raw)) {
@@ -99,8 +95,7 @@ fn bypassed_rules(drafts: &[Draft<'_>], (tables, columns): Reads) -> Vec<String>
         let draft = Some(&drafts[table]).filter(is_restricted)?;
         Some(format!("{}.{}", draft.table.name.name, draft.table.columns[position].name))
     });
-    let tables =
-        tables.iter().map(|at| &drafts[*at]).filter(|draft| draft.is_denied || !draft.rules.row_filter.is_empty());
+    let tables = tables.iter().map(|at| &drafts[*at]).filter(|draft| draft.withholds_rows());
     let list = |names: BTreeSet<String>, how: &str| {
         (!names.is_empty()).then(|| format!("{} ({how})", Vec::from_iter(names).join(", ")))
     };

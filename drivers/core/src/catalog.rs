@@ -89,6 +89,11 @@ impl Table {
         self.columns.iter().any(|column| !column.unreadable)
     }
 
+    /// An inheritance parent has a primary key that does not bind its children.
+    pub fn key_binds_every_row(&self) -> bool {
+        self.unique_keys.contains(&self.primary_key)
+    }
+
     pub fn position(&self, column: &str) -> Option<usize> {
         self.columns.iter().position(|candidate| *candidate.name == *column)
     }

@@ -84,8 +84,7 @@ impl<'s> Builder<'s> {
             table.shows_plainly(key) && key.iter().all(|position| !table.table.columns[*position].nullable)
         };
         let unique_keys = &table.table.unique_keys;
-        // An inheritance parent has a primary key that its children can repeat.
-        let primary = table.primary_key().filter(|key| unique_keys.iter().any(|unique| unique == key));
+        let primary = table.primary_key().filter(|_| table.table.key_binds_every_row());
         let key = primary.or_else(|| unique_keys.iter().filter(is_total).min().map(Vec::as_slice))?;
         let operands = key
             .iter()

@@ -156,11 +156,7 @@ impl<'q> Writer<'q> {
     /// The test keeps the record NULL on the empty side of an outer join, as the source's own row would be.
     fn record(&mut self, source: SourceId, fields: &'q [(String, Expr)]) {
         let is_key = |ColumnRef { source: own, table, position, masked }: &ColumnRef| {
-            // An inheritance parent's key does not bind its children.
-            *own == source
-                && !masked
-                && table.primary_key.contains(position)
-                && table.unique_keys.contains(&table.primary_key)
+            *own == source && !masked && table.primary_key.contains(position) && table.key_binds_every_row()
         };
         self.words("(CASE WHEN ");
         // Unlike the row of a guard's subquery, a key can be what the query is grouped by. Grouping sets would then blank
